@@ -1,0 +1,60 @@
+# `make run` and `make test` install vecbed, compiled, into .venv. Nothing needs root or Docker.
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
+ROOTS := proto core loadgen services orchestrator deploy lab
+SOURCES := setup.py $(shell find $(ROOTS) -name __pycache__ -prune -o -type f -print)
+PACKAGES := $(notdir $(wildcard $(addsuffix /vecbed*,$(ROOTS))))
+
+.PHONY: run test lint install dev proto lock clean
+
+run: install
+	$(BIN)/vecbed run $(ARGS)
+
+test: install $(VENV)/.test
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict $(addprefix -p ,$(PACKAGES))
+	$(BIN)/lint-imports
+
+install: $(VENV)/.installed
+
+# An interpreted install that follows your edits.
+dev:
+	$(MAKE) VENV=.venv-dev .venv-dev/.created
+	.venv-dev/bin/python -m pip install --quiet -c requirements.lock -e '.[test,lint]'
+
+proto: $(VENV)/.test
+	PATH="$(abspath $(BIN)):$$PATH" python -m grpc_tools.protoc -Iproto --python_out=proto \
+		--grpc_python_out=proto --mypy_out=proto --mypy_grpc_out=proto proto/vecbed_proto/*.proto
+
+# Needs uv. Add ARGS=--upgrade to move to newer releases.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
+		--no-annotate pyproject.toml -o requirements.lock $(ARGS)
+
+clean:
+	rm -rf $(VENV) .venv-dev build *.egg-info
+
+$(VENV)/.created:
+	@test -n "$(PYTHON)" || { echo "vecbed needs Python 3.11 or later; set PYTHON=..." >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	@touch $@
+
+$(VENV)/.installed: $(VENV)/.created pyproject.toml requirements.lock $(SOURCES)
+	@echo "Installing and compiling vecbed. The first time takes a few minutes."
+	@rm -rf build
+	$(PIP) .
+	@$(BIN)/vecbed --version
+	@touch $@
+
+# An extra's packages, without building vecbed again.
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml requirements.lock | $(VENV)/.installed
+	$(PIP) $$($(BIN)/python -c 'import tomllib; \
+		print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$*"])')
+	@touch $@

@@ -1,0 +1,1 @@
+"""The model's shared parts. Nothing here opens a socket, reads a clock or imports Ray."""

@@ -1,0 +1,136 @@
+"""What nodes say to each other. `proto/vecbed_proto/testbed.proto` is their form on the wire."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from mypy_extensions import mypyc_attr
+
+from vecbed_core.layout import ORCHESTRATOR
+from vecbed_core.runtime import Message, TaskMessage
+from vecbed_core.task import SUCCESS, Task
+
+UNSET: Final = -1
+
+# The steps of a job: the link or processor that it is on, or is travelling towards.
+WLAN_UP: Final = 0
+MAN_UP: Final = 1
+WAN_UP: Final = 2
+CELLULAR_UP: Final = 3
+COMPUTE: Final = 4
+CELLULAR_DOWN: Final = 5
+WAN_DOWN: Final = 6
+MAN_DOWN: Final = 7
+WLAN_DOWN: Final = 8
+ENDED: Final = 9
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Request(TaskMessage):
+    """Vehicle to orchestrator: where should this task run?"""
+
+    def __init__(self, task: Task, lateness_s: float) -> None:
+        super().__init__(ORCHESTRATOR, task.id, 0.0, lateness_s)
+        self.task: Final = task
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Decision(TaskMessage):
+    """Orchestrator to vehicle: the route, any placement, and what the policy saw of the route."""
+
+    def __init__(self, to: int, task_id: int, slip_s: float, lateness_s: float, route: int) -> None:
+        super().__init__(to, task_id, slip_s, lateness_s)
+        self.route: Final = route
+        self.vm = UNSET  # numbered across the RSUs, or within the cloud; unset: the server picks
+        self.fallback = UNSET  # the RSU to try if the vehicle's own has no room
+        self.decision_s = 0.0
+        self.seen_up_s = 0.0
+        self.seen_down_s = 0.0
+        self.seen_edge_utilisation = 0.0
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Job(TaskMessage):
+    """A task on its way to a server, running there, or on its way back as a result or failure."""
+
+    def __init__(self, to: int, task_id: int, slip_s: float, lateness_s: float) -> None:
+        super().__init__(to, task_id, slip_s, lateness_s)
+        self.step = ENDED
+        self.app = 0
+        self.route = 0
+        self.input_kb = 0.0
+        self.output_kb = 0.0
+        self.length_mi = 0.0
+        self.origin = UNSET  # the RSU that took the upload
+        self.vm = UNSET
+        self.fallback = UNSET
+        self.server = UNSET  # the RSU that ran it
+        self.outcome = SUCCESS
+        self.upload_s = 0.0
+        self.backhaul_s = 0.0
+        self.propagation_s = 0.0
+        self.compute_s = 0.0
+        self.download_s = 0.0
+        # Known only to the link or processor that holds the job.
+        self.entered_s = 0.0
+        self.cutoff_s = 0.0
+        self.left = 0.0
+
+    def charge(self, elapsed_s: float) -> None:
+        """Add time on a link or processor to the stage that the current step belongs to."""
+        step = self.step
+        if step == COMPUTE:
+            self.compute_s += elapsed_s
+        elif step in (WLAN_UP, CELLULAR_UP):
+            self.upload_s += elapsed_s
+        elif step in (WLAN_DOWN, CELLULAR_DOWN):
+            self.download_s += elapsed_s
+        else:
+            self.backhaul_s += elapsed_s
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Feedback(Message):
+    """Vehicle to orchestrator: how a task ended."""
+
+    def __init__(self, task_id: int, outcome: int, service_time_s: float) -> None:
+        super().__init__(ORCHESTRATOR)
+        self.task_id: Final = task_id
+        self.outcome: Final = outcome
+        self.service_time_s: Final = service_time_s
+
+
+@final
+@mypyc_attr(acyclic=True)
+class LoadReport(Message):
+    """RSU or cloud to orchestrator. An RSU has no WAN, and reports 0 for it."""
+
+    def __init__(
+        self,
+        sender: int,
+        utilisation: float,
+        radio_up_s: float,
+        radio_down_s: float,
+        wan_up_s: float,
+        wan_down_s: float,
+    ) -> None:
+        super().__init__(ORCHESTRATOR)
+        self.sender: Final = sender
+        self.utilisation: Final = utilisation
+        self.radio_up_s: Final = radio_up_s  # an RSU's WLAN, or the cloud's cellular link
+        self.radio_down_s: Final = radio_down_s
+        self.wan_up_s: Final = wan_up_s
+        self.wan_down_s: Final = wan_down_s
+
+    def repeats(self, other: LoadReport) -> bool:
+        return (
+            self.utilisation == other.utilisation
+            and self.radio_up_s == other.radio_up_s
+            and self.radio_down_s == other.radio_down_s
+            and self.wan_up_s == other.wan_up_s
+            and self.wan_down_s == other.wan_down_s
+        )

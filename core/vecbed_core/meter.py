@@ -1,0 +1,61 @@
+"""The load of links and VMs, as exact time averages over consecutive windows."""
+
+from __future__ import annotations
+
+from typing import Final, NamedTuple, final
+
+from librt.vecs import append, vec
+
+from vecbed_core.sharing import Shared
+
+
+class LoadSample(NamedTuple):
+    """One kind of resource, such as `wan_up`, over one window. Loads are 0 to 1."""
+
+    resource: str
+    start_s: float
+    end_s: float
+    mean: float
+    busiest: float
+
+
+@final
+class _Group:
+    def __init__(self) -> None:
+        self.members: Final[list[Shared]] = []
+        self.areas_s = vec[float]()
+
+
+@final
+class Meter:
+    def __init__(self) -> None:
+        self._groups: Final[dict[str, _Group]] = {}
+        self._read_s = 0.0
+
+    def watch(self, resource: str, member: Shared) -> None:
+        if resource not in self._groups:
+            self._groups[resource] = _Group()
+        group = self._groups[resource]
+        group.members.append(member)
+        group.areas_s = append(group.areas_s, 0.0)
+
+    def read(self, time_s: float) -> list[LoadSample]:
+        """The loads since the last reading. No resource may have advanced past `time_s`."""
+        start_s = self._read_s
+        if time_s <= start_s:
+            return []
+        self._read_s = time_s
+        samples = []
+        for resource, group in self._groups.items():
+            total = 0.0
+            busiest = 0.0
+            for index, member in enumerate(group.members):
+                area_s = member.load_area_s(time_s)
+                load = min(1.0, max(0.0, (area_s - group.areas_s[index]) / (time_s - start_s)))
+                group.areas_s[index] = area_s
+                total += load
+                busiest = max(busiest, load)
+            samples.append(
+                LoadSample(resource, start_s, time_s, total / len(group.members), busiest)
+            )
+        return samples

@@ -1,0 +1,36 @@
+"""What a running host tells the driver, on either clock."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from vecbed_core.meter import LoadSample
+
+
+@dataclass
+class Progress:
+    """What has happened on a host since it last told. `Status` in the contract has the details."""
+
+    host: int
+    time_s: float
+    rows: bytes
+    in_flight: int
+    created_until_s: float
+    settled_s: float
+    drained: bool
+    loads: list[LoadSample]
+    dropped: int = 0
+    output: str = ""
+
+
+class Hosted(Protocol):
+    """The nodes of one host, as a whole."""
+
+    def progress(self, read_loads: bool) -> Progress: ...
+
+    def drain(self) -> None:
+        """Create no more tasks."""
+
+    def drained(self) -> bool: ...
+
+    def close(self) -> bool:
+        """Finish the policy, if it is here. False while that is under way."""

@@ -1,0 +1,135 @@
+"""From a preset, a file and overrides to a checked `Scenario`, and back to YAML."""
+
+import os
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from vecbed_core import yaml_text
+from vecbed_core.errors import InputError, choices
+from vecbed_core.scenario import FORMAT_VERSION, Scenario, Settings
+
+DEFAULT_PRESET = "highway"
+_PRESETS = resources.files("vecbed_core") / "presets"
+_MAX_ERRORS_SHOWN = 10
+
+
+def presets() -> list[str]:
+    return sorted(entry.name.removesuffix(".yaml") for entry in _PRESETS.iterdir())
+
+
+def preset_text(name: str) -> str:
+    if name not in presets():
+        raise InputError(f"there is no preset '{name}'. {choices(name, presets())}")
+    return (_PRESETS / f"{name}.yaml").read_text(encoding="utf-8")
+
+
+def load(
+    source: str | os.PathLike[str] | Mapping[str, Any] = DEFAULT_PRESET,
+    overrides: Iterable[tuple[str, object]] = (),
+) -> Scenario:
+    """Read a preset, a YAML file or a mapping, then apply `(dotted.key, value)` overrides."""
+    if isinstance(source, Mapping):
+        data = _over_preset(source)
+    elif isinstance(source, str) and source in presets():
+        data = _over_preset({"preset": source})
+    else:
+        data = _over_preset(_read(Path(source)))
+    for key, value in overrides:
+        if key.count(".") > yaml_text.MAX_DEPTH:
+            raise InputError(f"a key nests deeper than the limit of {yaml_text.MAX_DEPTH} levels.")
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        data = _merged(data, value)
+    try:
+        return Scenario.model_validate(data)
+    except ValidationError as error:
+        problems = list(dict.fromkeys(_explain(detail) for detail in error.errors()))
+        raise InputError("\n".join(problems[:_MAX_ERRORS_SHOWN])) from None
+
+
+def assignment(text: str) -> tuple[str, object]:
+    """An override from `dotted.key=value`, whose value is YAML."""
+    key, equals, value = (part.strip() for part in text.partition("="))
+    if not (key and equals and value):
+        raise InputError(f"--set {text}: expected key=value, as in links.wan.bandwidth=25Mbps.")
+    return key, yaml_text.parse(value, f"--set {key}")
+
+
+def dump(scenario: Scenario) -> str:
+    """YAML that holds every setting, and loads as an equal scenario."""
+    return yaml.safe_dump(scenario.model_dump(), sort_keys=False, allow_unicode=True)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = yaml_text.parse(file.read(yaml_text.MAX_BYTES + 1), str(path))
+    except FileNotFoundError:
+        hint = choices(str(path), presets())
+        raise InputError(f"'{path}' is neither a scenario file nor a preset. {hint}") from None
+    except OSError as error:
+        raise InputError(f"cannot read the scenario {path}: {error.strerror}.") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path} holds no settings: expected lines such as 'vehicles: 500'.")
+    file_name, _, class_name = str(data.get("policy")).rpartition(":")
+    if file_name.endswith(".py"):
+        data["policy"] = f"{(path.parent / Path(file_name).expanduser()).resolve()}:{class_name}"
+    return data
+
+
+def _over_preset(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Fill in what `given` leaves out. Its `apps` say which apps there are."""
+    settings = dict(given)
+    if settings.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise InputError(
+            f"format_version: this vecbed reads scenario format {FORMAT_VERSION}, "
+            f"not {settings['format_version']!r:.20}."
+        )
+    name = str(settings.pop("preset", DEFAULT_PRESET))
+    base = yaml_text.parse(preset_text(name), name)
+    if isinstance(settings.get("apps"), Mapping):
+        base["apps"] = {app: base["apps"].get(app, {}) for app in settings["apps"]}
+    merged: dict[str, Any] = _merged(base, settings)
+    return merged
+
+
+def _merged(base: object, change: object) -> Any:
+    if not isinstance(base, Mapping):
+        return change
+    if change is None:  # a heading whose keys were all deleted
+        return base
+    if not isinstance(change, Mapping):
+        return change
+    return {**base, **{key: _merged(base.get(key), value) for key, value in change.items()}}
+
+
+def _explain(detail: ErrorDetails) -> str:
+    path = [str(part) for part in detail["loc"] if part != "[key]"]
+    key = ".".join(path)
+    if detail["type"] == "extra_forbidden":
+        return f"{key}: unknown key. {choices(path[-1], _keys_under(path[:-1]))}"
+    if detail["type"] == "missing":
+        return f"{'.'.join(path[:-1])}: needs {', '.join(_keys_under(path[:-1]))}."
+    if detail["type"] == "model_type":
+        return f"{key}: expected settings under it. {choices('', _keys_under(path))}"
+    if detail["type"] == "value_error":
+        reason = str(detail["ctx"]["error"])
+    else:
+        reason = f"{detail['msg'].replace('Input should', 'must')}, got {detail['input']!r:.60}."
+    return f"{key}: {reason}" if key else reason
+
+
+def _keys_under(path: list[str]) -> list[str]:
+    model: Any = Scenario
+    for part in path:
+        if isinstance(model, type) and issubclass(model, Settings):
+            model = next(f.annotation for f in model.model_fields.values() if f.alias == part)
+        else:
+            model = get_args(model)[1]  # a mapping from names that the user chooses
+    return [field.alias for field in model.model_fields.values()]

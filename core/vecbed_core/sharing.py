@@ -1,0 +1,117 @@
+"""Processor sharing, the one mechanism behind links, VMs and on-board processors.
+
+With n jobs on c lanes each advances at `rate * min(1, c / n)`. They all advance alike, so one
+running total (`_progress`) stands for all of them, and a job is done when the total reaches the
+mark that it was given on entry. An arrival or a departure costs O(log n).
+"""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Final
+
+from vecbed_core.heap import Heap
+from vecbed_core.messages import Job
+from vecbed_core.runtime import Event, Node
+
+
+class Owner(Node):
+    """A node that has links or processors, and hears when a job leaves one."""
+
+    def finished(self, job: Job) -> None:
+        raise NotImplementedError
+
+    def failed(self, job: Job, cause: int) -> None:
+        raise NotImplementedError
+
+
+class Shared(Event):
+    """A shared resource. It is its own timer, due when its next job leaves."""
+
+    def __init__(self, owner: Owner, rate: float, lanes: int, cutoff_cause: int) -> None:
+        super().__init__(owner.address)
+        self.owner: Final = owner
+        self.rate: Final = rate
+        self.jobs: Final = Heap()
+        self.backlog = 0.0  # work left, over all jobs, as of the last `catch_up`
+        self.load = 0.0  # 0 to 1; subclasses say what it means
+        self._lanes: Final = float(lanes)
+        self._cutoff_cause: Final = cutoff_cause
+        self._progress = 0.0
+        self._updated_s = 0.0
+        self._cutoff_s = inf  # no job's cutoff is earlier
+        self._load_area_s = 0.0
+
+    def load_area_s(self, time_s: float) -> float:
+        """The integral of `load` from the start of the run."""
+        return self._load_area_s + self.load * (time_s - self._updated_s)
+
+    def catch_up(self) -> None:
+        now = self.owner.now
+        elapsed_s = now - self._updated_s
+        self._updated_s = now
+        count = float(self.jobs.size())
+        if count > 0.0:
+            done = self._speed(count) * elapsed_s
+            self._progress += done
+            self.backlog -= done * count
+            self._load_area_s += self.load * elapsed_s
+
+    def enter(self, job: Job, work: float, cutoff_s: float) -> None:
+        """Start `job`, which fails if it is still here at `cutoff_s`. Call `catch_up` first."""
+        job.entered_s = self._updated_s
+        job.cutoff_s = cutoff_s
+        self._cutoff_s = min(self._cutoff_s, cutoff_s)
+        self.backlog += work
+        self.jobs.push(job, self._progress + work)
+        self._set_timer()
+
+    def release(self, job: Job) -> None:
+        """Bring `load` up to date, now that `job` has left."""
+
+    def fire(self, node: Node) -> None:
+        finishing = self.due < self._cutoff_s
+        self.catch_up()
+        job = self._first() if finishing else self._first_cut_off()
+        if job is None:
+            self._set_timer()
+            return
+        job.left = 0.0 if finishing else job.due - self._progress
+        job.charge(self._updated_s - job.entered_s)
+        self.backlog -= job.left
+        self.jobs.remove(job)
+        self.release(job)
+        self._set_timer()
+        if finishing:
+            self.owner.finished(job)
+        else:
+            self.owner.failed(job, self._cutoff_cause)
+
+    def _speed(self, count: float) -> float:
+        return self.rate if count <= self._lanes else self.rate * self._lanes / count
+
+    def _first(self) -> Job:
+        job = self.jobs.entries[0]
+        assert isinstance(job, Job)
+        return job
+
+    def _first_cut_off(self) -> Job | None:
+        earliest = self._first()
+        for job in self.jobs.entries:
+            assert isinstance(job, Job)
+            if job.cutoff_s < earliest.cutoff_s:
+                earliest = job
+        self._cutoff_s = earliest.cutoff_s
+        return earliest if earliest.cutoff_s <= self._updated_s else None
+
+    def _set_timer(self) -> None:
+        count = float(self.jobs.size())
+        if count == 0.0:
+            # Starting each busy period from zero keeps rounding from building up.
+            self._progress = 0.0
+            self.backlog = 0.0
+            self._cutoff_s = inf
+            return
+        left = max(0.0, self.jobs.first_due() - self._progress)
+        finish_s = self._updated_s + left / self._speed(count)
+        self.owner.runtime.agenda.push(self, min(finish_s, self._cutoff_s))

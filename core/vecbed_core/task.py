@@ -1,0 +1,165 @@
+"""A task, where it can go, how it can end, and what it is worth to the driver."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import TYPE_CHECKING, Final, final
+
+from mypy_extensions import mypyc_attr
+
+if TYPE_CHECKING:
+    from vecbed_core.scenario import Scenario
+
+
+class Route(IntEnum):
+    """Where a task runs."""
+
+    EDGE = 0
+    CLOUD_RSU = 1
+    CLOUD_CELLULAR = 2
+    LOCAL = 3
+
+
+# Nodes and rows hold routes and causes as small integers, which compile to machine words.
+EDGE: Final = 0
+CLOUD_RSU: Final = 1
+CLOUD_CELLULAR: Final = 2
+LOCAL: Final = 3
+NO_ROUTE: Final = 4
+ROUTES: Final[list[Route]] = list(Route)
+ROUTE_NAMES: Final = ["edge", "cloud_rsu", "cloud_cellular", "local", "none"]
+
+SUCCESS: Final = 0
+CAPACITY: Final = 1
+NETWORK: Final = 2
+LOSS: Final = 3
+MOBILITY: Final = 4
+ROUTE_CLOSED: Final = 5
+DECISION_TIMEOUT: Final = 6
+TIMEOUT: Final = 7
+TESTBED_OVERLOAD: Final = 8  # from here on the fault is ours, and no policy is taught it
+TESTBED_LOST: Final = 9
+OUTCOME_NAMES: Final = [
+    "success",
+    "capacity",
+    "network",
+    "loss",
+    "mobility",
+    "route_closed",
+    "decision_timeout",
+    "timeout",
+    "testbed_overload",
+    "testbed_lost",
+]
+
+
+def route_code(route: Route) -> int:
+    if route is Route.EDGE:
+        return EDGE
+    if route is Route.CLOUD_RSU:
+        return CLOUD_RSU
+    return CLOUD_CELLULAR if route is Route.CLOUD_CELLULAR else LOCAL
+
+
+def open_routes(scenario: Scenario) -> tuple[Route, ...]:
+    return tuple(ROUTES if scenario.onboard.open else ROUTES[:LOCAL])
+
+
+@final
+class App:
+    """An application's public profile. Sizes and length are means; shares are 0 to 1."""
+
+    def __init__(
+        self,
+        index: int,
+        name: str,
+        input_kb: float,
+        output_kb: float,
+        length_mi: float,
+        edge_share: float,
+        cloud_share: float,
+        deadline_s: float,
+        sensitivity: float,
+    ) -> None:
+        self.index: Final = index
+        self.name: Final = name
+        self.input_kb: Final = input_kb
+        self.output_kb: Final = output_kb
+        self.length_mi: Final = length_mi
+        self.edge_share: Final = edge_share
+        self.cloud_share: Final = cloud_share
+        self.deadline_s: Final = deadline_s
+        self.sensitivity: Final = sensitivity
+
+    def timeliness(self, service_time_s: float) -> float:
+        """1 up to the deadline, falling in a line to 0 at twice the deadline."""
+        if service_time_s <= self.deadline_s:
+            return 1.0
+        return max(0.0, 2.0 - service_time_s / self.deadline_s)
+
+    def qoe_pct(self, service_time_s: float) -> float:
+        """The QoE of a task that succeeds after this long."""
+        if service_time_s <= self.deadline_s:
+            return 100.0
+        return 100.0 * (1.0 - self.sensitivity) * self.timeliness(service_time_s)
+
+    def __repr__(self) -> str:
+        return f"App({self.name!r})"
+
+
+def apps_of(scenario: Scenario) -> list[App]:
+    return [
+        App(
+            index,
+            name,
+            app.input_kb,
+            app.output_kb,
+            app.length_mi,
+            app.edge_share,
+            app.cloud_share,
+            app.deadline_s,
+            app.sensitivity,
+        )
+        for index, (name, app) in enumerate(scenario.apps.items())
+    ]
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Task:
+    """What a vehicle tells the orchestrator about a task."""
+
+    def __init__(
+        self,
+        id: int,
+        vehicle: int,
+        profile: App,
+        created_s: float,
+        rsu: int,
+        input_kb: float,
+        output_kb: float,
+        length_mi: float,
+    ) -> None:
+        self.id: Final = id
+        self.vehicle: Final = vehicle
+        self.profile: Final = profile
+        self.created_s: Final = created_s
+        self.rsu: Final = rsu
+        self.input_kb: Final = input_kb
+        self.output_kb: Final = output_kb
+        self.length_mi: Final = length_mi
+
+    @property
+    def app(self) -> str:
+        return self.profile.name
+
+    @property
+    def deadline_s(self) -> float:
+        return self.profile.deadline_s
+
+    def __repr__(self) -> str:
+        return (
+            f"Task(id={self.id}, app={self.app!r}, vehicle={self.vehicle}, rsu={self.rsu}, "
+            f"created_s={self.created_s:.3f}, input_kb={self.input_kb:g}, "
+            f"output_kb={self.output_kb:g}, length_mi={self.length_mi:g})"
+        )

@@ -1,0 +1,81 @@
+"""Quantities such as `150 ms`, read into plain floats when a scenario loads.
+
+Units are a closed table and not a unit algebra, so that `50 mbps` (millibits, strictly read)
+is refused with the valid spellings instead of being off by a factor of a billion. Decimal
+arithmetic makes `150 ms` exactly 0.15, and lets a written scenario read back bit for bit.
+"""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+
+from vecbed_core.errors import choices
+
+_QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*([^\d\s.,].*?)?\s*")
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """A kind of quantity. `units` gives each unit's size in the unit that the model uses."""
+
+    name: str
+    example: str
+    units: dict[str, str]
+
+    def read(self, value: object) -> float:
+        match = _QUANTITY.fullmatch(str(value)[:100])
+        if match is None:
+            raise ValueError(f"expected {self.name} such as '{self.example}', got {value!r:.60}.")
+        number, unit = Decimal(match[1]), match[2]
+        if unit is None:
+            if number == 0:
+                return 0.0
+            raise ValueError(
+                f"{match[1]} needs a unit, as in '{self.example}'. {choices('', self.units)}"
+            )
+        if unit not in self.units:
+            raise ValueError(f"'{unit}' is not a unit of {self.name}. {choices(unit, self.units)}")
+        return float(number * Decimal(self.units[unit]))
+
+    def write(self, value: float) -> str:
+        """The value in the table's first unit."""
+        unit, size = next(iter(self.units.items()))
+        number = (Decimal(repr(value)) / Decimal(size)).normalize()
+        return f"{number:f}{'' if unit == '%' else ' '}{unit}"
+
+
+TIME = Dimension("time", "150 ms", {"s": "1", "us": "1e-6", "ms": "1e-3", "min": "60", "h": "3600"})
+SIZE = Dimension(
+    "size",
+    "20 KB",
+    {
+        "KB": "1",
+        "kB": "1",
+        "B": "1e-3",
+        "MB": "1e3",
+        "GB": "1e6",
+        "KiB": "1.024",
+        "MiB": "1048.576",
+    },
+)
+BANDWIDTH = Dimension(
+    "bandwidth",
+    "50 Mbps",
+    {
+        "Mbps": "1",
+        "bps": "1e-6",
+        "kbps": "1e-3",
+        "Kbps": "1e-3",
+        "Gbps": "1e3",
+        "Mbit/s": "1",
+        "Gbit/s": "1e3",
+        "KB/s": "8e-3",
+        "MB/s": "8",
+    },
+)
+WORK = Dimension("work", "3000 MI", {"MI": "1", "GI": "1e3"})
+COMPUTE = Dimension("processor speed", "20000 MIPS", {"MIPS": "1", "GIPS": "1e3"})
+DISTANCE = Dimension("distance", "400 m", {"m": "1", "km": "1e3"})
+VELOCITY = Dimension("speed", "60 km/h", {"km/h": "1", "m/s": "3.6", "mph": "1.609344"})
+POWER = Dimension("power", "1.5 W", {"W": "1", "mW": "1e-3"})
+FRACTION = Dimension("a percentage", "30%", {"%": "0.01"})

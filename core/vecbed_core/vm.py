@@ -1,0 +1,65 @@
+"""A server's virtual machines: they admit by utilisation and share their cores."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import TYPE_CHECKING, Final, final
+
+from vecbed_core.messages import COMPUTE, UNSET, Job
+from vecbed_core.sharing import Owner, Shared
+from vecbed_core.task import TIMEOUT
+
+if TYPE_CHECKING:
+    from vecbed_core.scenario import ServerSettings
+
+# Shares are counted in whole billionths, so that a VM filled to exactly 100% is never refused
+# over a rounding error.
+_FULL: Final = 1_000_000_000
+
+
+@final
+class Vm(Shared):
+    """Its `load` is the sum of the shares of the tasks that it is running."""
+
+    def __init__(self, owner: Owner, settings: ServerSettings, shares: list[int]) -> None:
+        super().__init__(owner, settings.speed_mips, settings.cores, TIMEOUT)
+        self.used = 0
+        self._shares: Final = shares
+
+    def admit(self, job: Job) -> bool:
+        used = self.used + self._shares[job.app]
+        if used > _FULL:
+            return False
+        self.catch_up()
+        self.used = used
+        self.load = used / _FULL
+        job.step = COMPUTE
+        self.enter(job, job.length_mi, inf)
+        return True
+
+    def release(self, job: Job) -> None:
+        self.used -= self._shares[job.app]
+        self.load = self.used / _FULL
+
+
+@final
+class VmPool:
+    def __init__(self, owner: Owner, settings: ServerSettings, app_shares: list[float]) -> None:
+        shares = [round(share * _FULL) for share in app_shares]
+        self.vms: Final = [Vm(owner, settings, shares) for _ in range(settings.vms)]
+
+    def admit(self, job: Job) -> bool:
+        """Run `job` on the VM that it names, or else on the least loaded, if that has room."""
+        if job.vm != UNSET:
+            return self.vms[job.vm % len(self.vms)].admit(job)
+        best = self.vms[0]
+        for vm in self.vms:
+            if vm.used < best.used:
+                best = vm
+        return best.admit(job)
+
+    def utilisation(self) -> float:
+        used = 0
+        for vm in self.vms:
+            used += vm.used
+        return used / (_FULL * len(self.vms))

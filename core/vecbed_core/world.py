@@ -1,0 +1,36 @@
+"""What every node may know because it never changes: the scenario, the apps and the ground."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final, final
+
+from vecbed_core.layout import Layout
+from vecbed_core.link import Medium
+from vecbed_core.road import Road
+from vecbed_core.task import apps_of
+
+if TYPE_CHECKING:
+    from vecbed_core.scenario import Scenario
+
+
+@final
+class World:
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario: Final = scenario
+        self.layout: Final = Layout(scenario)
+        self.apps: Final = apps_of(scenario)
+        self.road: Final = Road(scenario)
+        self.wlan: Final = Medium("wlan", scenario.links.wlan, scenario.seed)
+        self.man: Final = Medium("man", scenario.links.man, scenario.seed)
+        self.wan: Final = Medium("wan", scenario.links.wan, scenario.seed)
+        self.cellular: Final = Medium("cellular", scenario.links.cellular, scenario.seed)
+        self.control_latency_s: Final[float] = scenario.control.latency_s
+        self.decision_timeout_s: Final[float] = scenario.timeouts.decision_s
+        self.task_timeout_s: Final[float] = scenario.timeouts.task_s
+        # The mean task's sizes, for which servers quote their links' delays.
+        apps = list(scenario.apps.values())
+        rate: float = sum([app.share / app.gap_s for app in apps])
+        input_kb: float = sum([app.share / app.gap_s * app.input_kb for app in apps])
+        output_kb: float = sum([app.share / app.gap_s * app.output_kb for app in apps])
+        self.typical_input_kb: Final = input_kb / rate
+        self.typical_output_kb: Final = output_kb / rate

@@ -1,0 +1,1 @@
+"""Which nodes run where, and the Ray actors that host them."""

@@ -1,0 +1,85 @@
+"""What runs inside each Ray actor: one host, on one event loop, on a thread of its own."""
+
+import asyncio
+import io
+import os
+import pickle
+import sys
+import threading
+
+from vecbed_core.errors import PolicyError
+from vecbed_core.scenario import Scenario
+from vecbed_core.world import World
+from vecbed_deploy.assembly import Assembly
+from vecbed_deploy.placement import ORCHESTRATOR_HOST, host_of_each_node
+from vecbed_deploy.plan import Plan
+from vecbed_orchestrator import catalogue
+from vecbed_orchestrator.desk import Desk
+from vecbed_orchestrator.guard import blame
+from vecbed_orchestrator.live_desk import ThreadedDesk, TimedDesk
+from vecbed_services.host import Host
+from vecbed_services.live_runtime import LiveRuntime
+
+_OUTPUT_LIMIT = 1_000_000  # characters between two statuses
+
+
+class _Output(io.TextIOBase):
+    """Stands in for stdout and stderr, so that a policy's prints reach the user's terminal."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._text = io.StringIO()
+
+    def write(self, text: str) -> int:
+        with self._lock:
+            if self._text.tell() < _OUTPUT_LIMIT:
+                self._text.write(text[:_OUTPUT_LIMIT])
+        return len(text)
+
+    def take(self) -> str:
+        with self._lock:
+            text, self._text = self._text.getvalue(), io.StringIO()
+        return text.encode(errors="replace").decode()
+
+
+def start(plan: Plan, index: int) -> dict[str, object]:
+    """Start host number `index`, and say where it listens or why it could not start."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="host", daemon=True).start()
+    try:
+        address = asyncio.run_coroutine_threadsafe(_serve(plan, index), loop).result()
+    except PolicyError as error:
+        return {"policy_error": str(error)}
+    return {"name": plan.hosts[index], "address": address, "pid": os.getpid()}
+
+
+_hosts: list[Host] = []  # a server that nothing refers to is shut down
+
+
+async def _serve(plan: Plan, index: int) -> str:
+    scenario = Scenario.model_validate_json(plan.scenario_json)
+    world = World(scenario)
+    runtime = LiveRuntime(world, host_of_each_node(scenario))
+    output = _Output()
+    host = Host(runtime, index, scenario.live.payloads, output.take)
+    _hosts.append(host)
+    desk = _desk(plan, scenario, host, output) if index == ORCHESTRATOR_HOST else None
+    return await host.serve(Assembly(runtime, world, index, desk))
+
+
+def _desk(plan: Plan, scenario: Scenario, host: Host, output: _Output) -> Desk:
+    if scenario.policy in catalogue.BUILT_IN:
+        return TimedDesk(catalogue.create(scenario), scenario.speed)
+    os.chdir(plan.cwd)
+    os.environ.update(plan.environ)
+    if "HOME" not in plan.environ:
+        del os.environ["HOME"]
+    sys.path[:] = dict.fromkeys(plan.path + sys.path)
+    sys.stdout = sys.stderr = output
+    # A policy that computes holds the GIL for this long each time that gRPC wants it.
+    sys.setswitchinterval(0.0002)
+    try:
+        given = pickle.loads(plan.policy)
+    except Exception as error:
+        raise blame(f"Unpickling {scenario.policy} in the orchestrator", error) from error
+    return ThreadedDesk(catalogue.create(scenario, given), scenario.speed, host.call_soon)

@@ -1,0 +1,89 @@
+"""A private Ray for one run, on loopback.
+
+Ray is driven from a child process in a session of its own. That keeps its environment variables,
+its temporary HOME and its signal handlers out of the user's process, which may be a notebook with
+a Ray of its own; it keeps Ctrl-C away from the actors, so that they can drain; and it gives an
+exact list of the processes to end.
+"""
+
+import contextlib
+import json
+import os
+import pickle
+import secrets
+import select
+import shutil
+import site
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from vecbed_core.errors import PolicyError, RunError
+from vecbed_deploy.plan import QUIET_RAY, Plan
+from vecbed_deploy.processes import end_session
+
+# Ray adds about 65 bytes to make its sockets' paths, and Unix allows 103 to 107 in all.
+_LONGEST_TEMP_DIR = 20
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    address: str
+    pid: int
+
+
+class LocalRay:
+    """Starts in the background on construction. Always `close` it."""
+
+    def __init__(self, plan: Plan) -> None:
+        short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_DIR
+        self._folder = Path(tempfile.mkdtemp(prefix="vecbed-", dir=None if short else "/tmp"))
+        (self._folder / "ray_bootstrap_config.yaml").write_text("{}")
+        # The user's own Ray settings describe some other cluster.
+        environ = {key: value for key, value in os.environ.items() if not key.startswith("RAY_")}
+        environ |= QUIET_RAY | {
+            "HOME": str(self._folder),
+            "PYTHONUSERBASE": site.getuserbase(),
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        }
+        with (self._folder / "head.log").open("wb") as log:
+            self._head = subprocess.Popen(
+                [sys.executable, "-c", "from vecbed_deploy.ray_head import main; main()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                cwd=self._folder,
+                env=environ,
+                start_new_session=True,
+            )
+        assert self._head.stdin
+        with contextlib.suppress(BrokenPipeError):  # `endpoints` will say why
+            pickle.dump(plan, self._head.stdin)
+            self._head.stdin.flush()
+
+    def endpoints(self, timeout_s: float) -> list[Endpoint] | None:
+        """The hosts, or None if they are not all listening within the time."""
+        assert self._head.stdout
+        if not select.select([self._head.stdout], [], [], timeout_s)[0]:
+            return None
+        line = self._head.stdout.readline()
+        if not line:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._head.wait(2)
+            log = (self._folder / "head.log").read_text(errors="replace")
+            raise RunError(f"Ray could not start the services. The end of its log:\n{log[-2000:]}")
+        hosts = json.loads(line)
+        for host in hosts:
+            if "policy_error" in host:
+                raise PolicyError(host["policy_error"])
+        return [Endpoint(**host) for host in hosts]
+
+    def close(self) -> None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._head.communicate(timeout=5)  # closes its stdin
+        end_session(self._head.pid)
+        self._head.wait()
+        shutil.rmtree(self._folder, ignore_errors=True)

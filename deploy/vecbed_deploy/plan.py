@@ -1,0 +1,28 @@
+"""All that an actor needs to take its part in a run."""
+
+import os
+import sys
+from dataclasses import dataclass, field
+
+# What vecbed sets for Ray's processes. Left alone, Ray listens on the LAN address, reports usage,
+# and asks cloud metadata addresses who it is unless it finds a bootstrap file in its HOME.
+QUIET_RAY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_AUTH_MODE": "token",
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """It crosses processes pickled, and holds no class that would be slow to import on the way."""
+
+    scenario_json: str
+    hosts: list[str]
+    policy: bytes  # a pickled class or instance, or None
+    # A user's policy sees the process that started the run, and not Ray's surroundings.
+    cwd: str = field(default_factory=os.getcwd)
+    path: list[str] = field(default_factory=lambda: [os.path.abspath(p) for p in sys.path])
+    environ: dict[str, str] = field(default_factory=lambda: dict(os.environ))

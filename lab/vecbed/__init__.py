@@ -1,0 +1,49 @@
+"""vecbed: a testbed for vehicular edge computing. These names are its whole public surface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from vecbed.result import Result
+    from vecbed.running import run
+    from vecbed_core.errors import InputError, PolicyError, RunError, VecbedError
+    from vecbed_core.task import App, Route, Task
+    from vecbed_orchestrator.policy import Outcome, Policy, Setup, View
+
+__all__ = [
+    "App",
+    "InputError",
+    "Outcome",
+    "Policy",
+    "PolicyError",
+    "Result",
+    "Route",
+    "RunError",
+    "Setup",
+    "Task",
+    "VecbedError",
+    "View",
+    "run",
+]
+
+# Imported on first use: `vecbed --help` and a policy file need little of this.
+_HOMES = {
+    "vecbed_core.errors": ["InputError", "PolicyError", "RunError", "VecbedError"],
+    "vecbed_core.task": ["App", "Route", "Task"],
+    "vecbed_orchestrator.policy": ["Outcome", "Policy", "Setup", "View"],
+    "vecbed.result": ["Result"],
+    "vecbed.running": ["run"],
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'vecbed' has no attribute '{name}'")
+
+    def __dir__():
+        return __all__

@@ -1,0 +1,3 @@
+from vecbed.cli import main
+
+main()

@@ -1,0 +1,186 @@
+"""What a run shows while it goes and when it ends: a live panel, or plain lines when piped."""
+
+import contextlib
+import errno
+import os
+import sys
+from collections import deque
+from collections.abc import Iterator
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from vecbed import wording
+from vecbed.result import Result
+from vecbed_core.progress import Progress
+from vecbed_core.scenario import Scenario
+from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES, SUCCESS
+
+if TYPE_CHECKING:
+    from vecbed.recorder import Recorder
+
+_PANEL_PERIOD_S = 0.5
+_LINE_PERIOD_S = 5.0
+_RATE_WINDOW_S = 3.0
+
+
+class Display:
+    """Shows nothing but what the policy prints."""
+
+    def starting(self, scenario: Scenario) -> None:
+        pass
+
+    @contextlib.contextmanager
+    def running(self, recorder: "Recorder", metrics_url: str | None) -> Iterator[None]:
+        yield
+
+    def update(self, progress: Progress, draining: bool) -> None:
+        if progress.output:
+            print(progress.output, end="", flush=True)
+
+    def finished(self, result: Result) -> None:
+        pass
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """`vecbed run | head` stops the showing, not the run."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+class Terminal(Display):
+    def __init__(self) -> None:
+        # A notebook gets plain lines. Nothing is markup: names and paths are the user's text.
+        self._console = _Console(markup=False, highlight=False, emoji=False, force_jupyter=False)
+        if not self._console.is_terminal:
+            self._console.width = 120
+        self._live: Live | None = None
+
+    def starting(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        regions = f" in each of {scenario.scale} regions" if scenario.scale > 1 else ""
+        vehicles = wording.plural(scenario.vehicles, "vehicle") + regions
+        self._say(
+            f"{wording.policy_label(scenario.policy)} on {vehicles}, {scenario.duration_s:g} s, "
+            f"seed {scenario.seed}, {scenario.clock} clock",
+            "bold",
+        )
+        if scenario.clock == "live":
+            self._say("Starting Ray and the services...", "dim")
+
+    @contextlib.contextmanager
+    def running(self, recorder: "Recorder", metrics_url: str | None) -> Iterator[None]:
+        self._recorder = recorder
+        self._ended = deque([(monotonic(), 0)])
+        self._show_s = monotonic() + (_PANEL_PERIOD_S if self._panelled() else 1.0)
+        if metrics_url:
+            self._say(f"Metrics at {metrics_url}", "dim")
+        if self._panelled():
+            self._live = Live(console=self._console, auto_refresh=False, transient=True)
+        try:
+            with self._live or contextlib.nullcontext():
+                yield
+        except OSError as error:
+            if error.errno != errno.EIO:  # the terminal has hung up
+                raise
+
+    def update(self, progress: Progress, draining: bool) -> None:
+        super().update(progress, draining)
+        if monotonic() < self._show_s:
+            return
+        self._show_s = monotonic() + (_PANEL_PERIOD_S if self._live else _LINE_PERIOD_S)
+        scenario, time_s = self._scenario, self._recorder.time_s
+        phase = "warming up" if time_s < scenario.warmup_s else "running"
+        if draining or time_s > scenario.duration_s:
+            phase = "stopping (Ctrl-C again to stop now)" if draining else "draining"
+        clock = f"{min(time_s, scenario.duration_s):.0f}/{scenario.duration_s:g} s {phase}"
+        facts = self._facts()
+        if self._live is None:
+            self._say(" | ".join([clock, *(f"{name} {value}" for name, value in facts.items())]))
+            return
+        head = Table.grid(padding=(0, 2))
+        head.add_row(ProgressBar(scenario.duration_s, time_s, width=36), clock)
+        grid = Table.grid(padding=(0, 2))
+        grid.add_column(style="dim")
+        for name, value in facts.items():
+            grid.add_row(name, Text(value, "red" if "UNFAITHFUL" in value else ""))
+        self._live.update(Group(head, grid), refresh=True)
+
+    def finished(self, result: Result) -> None:
+        summary = result.summary
+        with contextlib.suppress(OSError):  # the terminal has hung up
+            self._console.print(_table(summary))
+            if summary["failed"]:
+                causes = ", ".join(f"{cause} {n:,}" for cause, n in summary["failed"].items())
+                self._say(f"Failures: {causes}")
+            if not summary["tasks"]:
+                self._say("No task was created after the warm-up.", "yellow")
+            if summary["clock"] == "live":
+                self._say(f"Decision time: {wording.milliseconds(summary['decision_ms'])}")
+                self._say(f"Testbed lateness: {wording.milliseconds(summary['lateness_ms'])}")
+            if summary["faithful"] is False:
+                self._say(f"UNFAITHFUL: {summary['unfaithful_because']}.", "bold red")
+                if summary["complete"]:
+                    self._say("Lower --scale or --speed, free the machine, or use --clock virtual.")
+            elif summary["faithful"]:
+                self._say("The run was faithful to the model.", "green")
+            if not summary["complete"]:
+                self._say(
+                    f"INCOMPLETE: arrivals stopped at {summary['duration_s']:.1f} s.", "bold red"
+                )
+            self._say(f"Results: {result.folder}")
+            self._say(f"Report:  {result.report}")
+
+    def _panelled(self) -> bool:
+        return self._console.is_terminal and not self._console.is_dumb_terminal
+
+    def _say(self, text: str, style: str = "") -> None:
+        self._console.print(text, style=style, soft_wrap=True)
+
+    def _facts(self) -> dict[str, str]:
+        """Over the counted tasks so far; during the warm-up, over all."""
+        tally, timeline = self._recorder.tally, self._recorder.timeline
+        now_s, ended = monotonic(), int(timeline.tasks.sum())
+        while len(self._ended) > 1 and self._ended[1][0] < now_s - _RATE_WINDOW_S:
+            self._ended.popleft()
+        rate = (ended - self._ended[0][1]) / (now_s - self._ended[0][0])
+        self._ended.append((now_s, ended))
+        facts = {"tasks": f"{ended:,} ended, {rate:,.0f}/s, {self._recorder.in_flight:,} in flight"}
+        counts, qoe = tally.tasks.sum(axis=0), tally.sums["qoe_pct"].sum()
+        if not counts.any():
+            counts, qoe = timeline.tasks.sum(axis=0), timeline.qoe_sum.sum()
+        if total := counts.sum():
+            by_outcome, by_route = counts.sum(axis=0), counts.sum(axis=1)
+            facts["failed"] = f"{100 * (1 - by_outcome[SUCCESS] / total):.2f}%"
+            facts["QoE"] = f"{qoe / total:.1f}%"
+            if self._live:
+                causes = zip(OUTCOME_NAMES[1:], by_outcome[1:], strict=True)
+                facts["failed"] += "".join(f"  {cause} {n:,}" for cause, n in causes if n)
+                routes = zip(ROUTE_NAMES, by_route, strict=True)
+                facts["routes"] = "  ".join(f"{route} {n / total:.0%}" for route, n in routes if n)
+        if late_s := tally.lateness_s.percentiles([50, 99]):
+            facts["lateness"] = wording.milliseconds(
+                {"p50": 1e3 * late_s[0], "p99": 1e3 * late_s[1]}
+            )
+            facts["lateness"] += " UNFAITHFUL" if tally.unfaithful_because() else ""
+        return facts
+
+
+def _table(summary: dict[str, Any]) -> Table:
+    table = Table("", box=box.SIMPLE_HEAD)
+    for column in wording.COLUMNS:
+        table.add_column(column, justify="right")
+    table.add_row("All", *wording.cells(summary), style="bold", end_section=True)
+    for app, figures in summary["apps"].items():
+        table.add_row(app, *wording.cells(figures))
+    table.add_section()
+    for route, figures in summary["routes"].items():
+        table.add_row(wording.ROUTE_LABELS[route], *wording.cells(figures))
+    return table

@@ -1,0 +1,35 @@
+"""Percentiles of any number of durations in fixed memory."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A positive float's bits sort as the float does, so its top bits name a logarithmic bin. With
+# nine bits of the fraction, a bin's middle is within 0.1% of everything in it.
+_SHIFT = 52 - 9
+_LOW_S, _HIGH_S = 2.0**-27, 2.0**25
+_FIRST, _LAST = (np.array([_LOW_S, _HIGH_S]).view(np.int64) >> _SHIFT).tolist()
+
+
+class Distribution:
+    """One distribution for each of several series."""
+
+    def __init__(self, series: int = 1) -> None:
+        self._counts = np.zeros((series, _LAST - _FIRST + 1), np.int64)
+
+    def add(self, values_s: NDArray[Any], series: NDArray[Any] | int = 0) -> None:
+        bins = (values_s.clip(_LOW_S, _HIGH_S).view(np.int64) >> _SHIFT) - _FIRST
+        np.add.at(self._counts.reshape(-1), bins + series * self._counts.shape[1], 1)
+
+    def percentiles(self, percents: list[float], series: int | None = None) -> list[float] | None:
+        """By nearest rank, over one series or all of them. None if there are no values."""
+        counts = self._counts.sum(axis=0) if series is None else self._counts[series]
+        below = counts.cumsum()
+        if below[-1] == 0:
+            return None
+        ranks = np.ceil(np.array(percents) * below[-1] / 100).clip(min=1)
+        bins = np.searchsorted(below, ranks)
+        middles = (((bins + _FIRST) << _SHIFT) + (1 << _SHIFT - 1)).view(np.float64)
+        values: list[float] = np.where(bins == 0, 0.0, middles).tolist()
+        return values

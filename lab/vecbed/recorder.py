@@ -1,0 +1,105 @@
+"""Takes the hosts' progress as it comes, and leaves a finished run folder."""
+
+import json
+from collections import deque
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from vecbed import folder, report
+from vecbed.result import Result
+from vecbed.summary import summarise
+from vecbed.tally import Tally
+from vecbed.task_table import TaskTable, unpack
+from vecbed.timeline import Timeline
+from vecbed_core.progress import Progress
+from vecbed_core.scenario import Scenario
+from vecbed_core.world import World
+from vecbed_deploy.placement import host_of_each_node
+from vecbed_loadgen.lost import lost_rows
+
+if TYPE_CHECKING:
+    from vecbed_services.metrics import Metrics
+
+
+class _FleetHost:
+    """Enough of one host's past to tell, if the run breaks, which of its tasks have no row."""
+
+    def __init__(self) -> None:
+        self.blocks: list[int] = []
+        self.time_s = 0.0
+        self.created_until_s = 0.0
+        self.settled_s = 0.0
+        self.in_flight = 0
+        self.recent_ids: deque[tuple[float, NDArray[Any]]] = deque()  # with when they were sent
+
+
+class Recorder:
+    def __init__(self, path: Path, scenario: Scenario, metrics: "Metrics | None") -> None:
+        self.tally = Tally(scenario)
+        self.timeline = Timeline(scenario)
+        self._path = path
+        self._scenario = scenario
+        self._metrics = metrics
+        self._world = World(scenario)
+        self._table = TaskTable(path, scenario)
+        self._fleets: dict[int, _FleetHost] = {}
+        for block, host in enumerate(host_of_each_node(scenario)[self._world.layout.first_fleet :]):
+            self._fleets.setdefault(host, _FleetHost()).blocks.append(block)
+        self._write_summary(0.0, "the run is still going, or its driver was killed")
+
+    @property
+    def time_s(self) -> float:
+        return max(fleet.time_s for fleet in self._fleets.values())
+
+    @property
+    def in_flight(self) -> int:
+        return sum(fleet.in_flight for fleet in self._fleets.values())
+
+    def add(self, progress: Progress) -> None:
+        self.tally.dropped += progress.dropped
+        self.timeline.add_loads(progress.loads)
+        if fleet := self._fleets.get(progress.host):
+            if progress.rows:
+                fleet.recent_ids.append((progress.time_s, self._add_rows(progress.rows)))
+            fleet.time_s, fleet.in_flight = progress.time_s, progress.in_flight
+            fleet.created_until_s, fleet.settled_s = progress.created_until_s, progress.settled_s
+            while fleet.recent_ids and fleet.recent_ids[0][0] < fleet.settled_s:
+                fleet.recent_ids.popleft()
+        if metrics := self._metrics:
+            metrics.add_loads(progress.loads)
+            metrics.time_s, metrics.in_flight = self.time_s, self.in_flight
+            metrics.dropped = self.tally.dropped
+            metrics.faithful = self.tally.unfaithful_because() is None
+
+    def close(self, incomplete: str | None) -> Result:
+        """Any task still in flight ends as `testbed_lost`."""
+        for fleet in self._fleets.values():
+            if fleet.in_flight:
+                ended = {task_id for _, ids in fleet.recent_ids for task_id in ids.tolist()}
+                span_s = fleet.settled_s, fleet.created_until_s
+                self._add_rows(lost_rows(self._world, fleet.blocks, *span_s, ended))
+        self._table.close()
+        end_s = max(fleet.created_until_s for fleet in self._fleets.values())
+        summary = self._write_summary(
+            end_s if incomplete else self._scenario.duration_s, incomplete
+        )
+        page = report.render(self._scenario, summary, self.tally, self.timeline)
+        folder.replace(self._path / "report.html", page)
+        return Result(self._path, summary)
+
+    def _add_rows(self, packed: bytes) -> NDArray[Any]:
+        rows = unpack(packed, self._scenario)
+        self._table.add(rows)
+        self.tally.add_rows(rows)
+        self.timeline.add_rows(rows)
+        if self._metrics:
+            self._metrics.add_rows(rows)
+        return rows["task_id"]
+
+    def _write_summary(self, end_s: float, incomplete: str | None) -> dict[str, Any]:
+        summary = summarise(self._scenario, self.tally, self.timeline, end_s, incomplete)
+        text = json.dumps(summary, indent=2, allow_nan=False, ensure_ascii=False)
+        folder.replace(self._path / "summary.json", text + "\n")
+        return summary

@@ -1,0 +1,36 @@
+"""`report.html`: one file that opens offline."""
+
+from importlib import resources
+from typing import Any
+
+import jinja2
+
+from vecbed import figures, wording
+from vecbed.tally import Tally
+from vecbed.timeline import Timeline
+from vecbed_core import scenario_file
+from vecbed_core.scenario import Scenario
+
+
+def page(template: str, **content: object) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("vecbed"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    plotly_js = resources.files("plotly") / "package_data" / "plotly.min.js"
+    return environment.get_template(template).render(
+        plotly_js=plotly_js.read_text(encoding="utf-8"), wording=wording, **content
+    )
+
+
+def render(scenario: Scenario, summary: dict[str, Any], tally: Tally, timeline: Timeline) -> str:
+    policy = wording.policy_label(scenario.policy)
+    return page(
+        "run.html",
+        s=summary,
+        policy=policy,
+        scenario=scenario,
+        scenario_yaml=scenario_file.dump(scenario.model_copy(update={"policy": policy})),
+        step_s=timeline.step_s,
+        of_tasks=figures.of_tasks(scenario, summary, tally),
+        over_time=figures.over_time(scenario, summary, timeline),
+    )

@@ -1,0 +1,43 @@
+"""A finished run, as Python sees it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """`summary` is the content of `summary.json` in `folder`."""
+
+    folder: Path
+    summary: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: str | Path) -> "Result":
+        """The result in the folder of an earlier run."""
+        folder = Path(folder).resolve()
+        return cls(folder, json.loads((folder / "summary.json").read_bytes()))
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    def tasks(self, warmup: bool = False) -> "pa.Table":
+        """The rows that the summary counts, and on request those of the warm-up too."""
+        import pyarrow.parquet as pq
+
+        counted: Any = None if warmup else [("warmup", "==", False)]
+        return pq.read_table(self.folder / "tasks.parquet", filters=counted)
+
+    def __repr__(self) -> str:
+        keys = ["policy", "clock", "complete", "tasks", "failure_pct", "service_time_s", "qoe_pct"]
+        keys += ["faithful"] if self.summary["clock"] == "live" else []
+        values = {key: self.summary.get(key) for key in keys}
+        shown = [
+            f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={v!r}" for k, v in values.items()
+        ]
+        return f"<Result {', '.join(shown)}, folder={str(self.folder)!r}>"

@@ -1,0 +1,28 @@
+"""`vecbed init`: a commented scenario, and a policy for it to run."""
+
+import re
+from importlib import resources
+from pathlib import Path
+
+from vecbed_core import scenario_file
+from vecbed_core.errors import InputError
+
+
+def write(folder: Path) -> list[Path]:
+    scenario = scenario_file.preset_text(scenario_file.DEFAULT_PRESET)
+    files = {
+        folder / "scenario.yaml": re.sub(
+            r"(?m)^policy: \S+ +", "policy: policy.py:MyPolicy   ", scenario
+        ),
+        folder / "policy.py": (resources.files("vecbed") / "templates/policy.py.txt").read_text(),
+    }
+    try:
+        if taken := [str(path) for path in files if path.exists()]:
+            raise InputError(f"nothing was written, so as not to overwrite {' and '.join(taken)}.")
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, text in files.items():
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}.") from None
+    return list(files)

@@ -1,0 +1,92 @@
+"""`tasks.parquet`, written in blocks so that memory does not grow with the run."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from vecbed_core.rows import ROW
+from vecbed_core.scenario import Scenario
+from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES
+
+FORMAT_VERSION = 1
+Columns = dict[str, NDArray[Any]]
+
+_GROUP_ROWS = 65_536
+_DTYPE = np.dtype(ROW)
+_MAY_BE_UNKNOWN = {
+    "energy_j",
+    "lateness_s",
+    "wall_service_time_s",
+    "seen_up_s",
+    "seen_down_s",
+    "seen_edge_utilisation",
+}
+
+
+def unpack(rows: bytes, scenario: Scenario) -> Columns:
+    records = np.frombuffer(rows, _DTYPE, len(rows) // _DTYPE.itemsize)
+    columns = {name: np.ascontiguousarray(records[name]) for name, _ in ROW}
+    columns["region"] = columns["vehicle"] // scenario.vehicles
+    columns["warmup"] = columns["created_s"] < scenario.warmup_s
+    return columns
+
+
+class TaskTable:
+    """A Parquet file is unreadable until it is closed. So a live run, which may be long and
+    cannot be replayed, also appends to a journal that stays readable if the driver is killed.
+    """
+
+    def __init__(self, folder: Path, scenario: Scenario) -> None:
+        names = {"app": list(scenario.apps), "route": ROUTE_NAMES, "outcome": OUTCOME_NAMES}
+        self._labels = {column: pa.array(labels) for column, labels in names.items()}
+        empty = self._batch(unpack(b"", scenario))
+        fields = [field.with_nullable(field.name in _MAY_BE_UNKNOWN) for field in empty.schema]
+        self._schema = pa.schema(fields, {"vecbed_format_version": str(FORMAT_VERSION)})
+        self._pending: list[pa.RecordBatch] = []
+        self._pending_rows = 0
+        self._writer = pq.ParquetWriter(
+            folder / "tasks.parquet",
+            self._schema,
+            compression="snappy",
+            use_dictionary=list(names),
+            write_statistics=["created_s", "warmup"],  # type: ignore[arg-type]
+        )
+        self._journal_path = folder / "tasks.arrows"
+        self._journal = None
+        if scenario.clock == "live":
+            self._journal = pa.ipc.new_stream(str(self._journal_path), self._schema)
+
+    def add(self, columns: Columns) -> None:
+        batch = self._batch(columns, self._schema)
+        if self._journal is not None:
+            self._journal.write_batch(batch)
+        self._pending.append(batch)
+        self._pending_rows += len(batch)
+        if self._pending_rows >= _GROUP_ROWS:
+            self._flush()
+
+    def close(self) -> None:
+        self._flush()
+        self._writer.close()
+        if self._journal is not None:
+            self._journal.close()
+            self._journal_path.unlink()
+
+    def _flush(self) -> None:
+        pending, self._pending, self._pending_rows = self._pending, [], 0
+        if pending:
+            self._writer.write_table(pa.Table.from_batches(pending))
+
+    def _batch(self, columns: Columns, schema: pa.Schema | None = None) -> pa.RecordBatch:
+        arrays: list[pa.Array[Any]] = []
+        for name, values in columns.items():
+            array: Any = pa.array(values, from_pandas=name in _MAY_BE_UNKNOWN)  # NaN becomes null
+            labels = self._labels.get(name)
+            arrays.append(
+                array if labels is None else pa.DictionaryArray.from_arrays(array, labels)
+            )
+        return pa.RecordBatch.from_arrays(arrays, None if schema else list(columns), schema)

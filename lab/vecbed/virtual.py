@@ -1,0 +1,52 @@
+"""The virtual clock: every node in this process, jumping from event to event."""
+
+import itertools
+from collections.abc import Iterator
+
+from vecbed_core.progress import Progress
+from vecbed_core.runtime import Runtime
+from vecbed_core.scenario import Scenario
+from vecbed_core.world import World
+from vecbed_deploy.assembly import Assembly
+from vecbed_orchestrator.desk import Desk
+from vecbed_orchestrator.policy import Policy
+
+_EVENTS_PER_STRIDE = 60_000  # some 5,000 rows: enough for numpy, few enough for the cache
+
+
+class VirtualRun:
+    def __init__(self, scenario: Scenario, policy: Policy) -> None:
+        world = World(scenario)
+        self._scenario = scenario
+        self._runtime = Runtime(world.layout)
+        self._nodes = Assembly(self._runtime, world, 0, Desk(policy))
+
+    def drain(self) -> None:
+        """Stop the arrivals. Safe to call from a signal handler."""
+        self._runtime.paused = True
+
+    def __iter__(self) -> Iterator[Progress]:
+        self._runtime.start()
+        try:
+            for until_s in self._load_readings_s():
+                reached = False
+                while not reached:
+                    reached = self._runtime.advance(until_s, _EVENTS_PER_STRIDE)
+                    if self._runtime.paused:
+                        self._runtime.paused = False
+                        self._nodes.drain()
+                    yield self._nodes.progress(read_loads=reached)
+                if self._nodes.drained():
+                    break
+        except (Exception, KeyboardInterrupt):
+            yield self._nodes.progress(read_loads=False)  # the rows of the broken stride
+            raise
+        self._nodes.close()
+
+    def _load_readings_s(self) -> Iterator[float]:
+        """The edges of the timeline's bins and of the counted period, then ever longer waits."""
+        warmup_s, duration_s = self._scenario.warmup_s, self._scenario.duration_s
+        step = self._scenario.step_s
+        edges = itertools.takewhile(duration_s.__gt__, (step * i for i in itertools.count(1)))
+        yield from sorted({*edges, warmup_s, duration_s})
+        yield from (duration_s + 2.0**power for power in itertools.count())

@@ -1,0 +1,1 @@
+"""Vehicles: the tasks they create and what they do with them."""

@@ -1,0 +1,112 @@
+"""The tasks of a block of vehicles, in order of creation.
+
+Task n of vehicle v depends on the seed, v and n alone, so anyone can create it again.
+"""
+
+from __future__ import annotations
+
+from math import floor, log
+from typing import Final, final
+
+from mypy_extensions import mypyc_attr
+
+from vecbed_core.draws import Draws, pick
+from vecbed_core.heap import Entry, Heap
+from vecbed_core.layout import FLEET_SIZE
+from vecbed_core.task import App, Task
+from vecbed_core.world import World
+
+
+@final
+class _Spread:
+    """Uniform around a mean: whole numbers if the mean is one and the spread reaches the next."""
+
+    def __init__(self, mean: float, spread: float) -> None:
+        whole_reach = float(floor(mean * spread + 1e-9))
+        whole = mean == float(floor(mean)) and whole_reach >= 1.0
+        self._whole: Final = whole
+        self._low: Final = mean - (whole_reach if whole else mean * spread)
+        self._width: Final = 2.0 * whole_reach + 1.0 if whole else 2.0 * mean * spread
+
+    def value(self, draw: float) -> float:
+        offset = self._width * draw
+        return self._low + (float(floor(offset)) if self._whole else offset)
+
+
+@final
+class _Habits:
+    """How the vehicles of one app behave."""
+
+    def __init__(self, app: App, gap_s: float, spread: float) -> None:
+        self.app: Final = app
+        self.gap_s: Final = gap_s
+        self.input_kb: Final = _Spread(app.input_kb, spread)
+        self.output_kb: Final = _Spread(app.output_kb, spread)
+        self.length_mi: Final = _Spread(app.length_mi, spread)
+
+
+@final
+class Demand:
+    """The part of the workload that all blocks share."""
+
+    def __init__(self, world: World) -> None:
+        scenario = world.scenario
+        self.world: Final = world
+        self.shares: Final[list[float]] = [app.share for app in scenario.apps.values()]
+        self.habits: Final = [
+            _Habits(app, scenario.apps[app.name].gap_s, scenario.workload.spread)
+            for app in world.apps
+        ]
+        self.app_draws: Final = Draws(scenario.seed, "apps")
+        self.arrival_draws: Final = Draws(scenario.seed, "arrivals")
+        self.size_draws: Final = Draws(scenario.seed, "sizes")
+
+
+@final
+@mypyc_attr(acyclic=True)
+class _Vehicle(Entry):
+    def __init__(self, number: int, habits: _Habits) -> None:
+        super().__init__()
+        self.number: Final = number
+        self.habits: Final = habits
+        self.tasks = 0
+
+
+@final
+class Workload:
+    def __init__(self, demand: Demand, block: int) -> None:
+        self._demand: Final = demand
+        self._vehicles: Final = Heap()
+        first = block * FLEET_SIZE
+        for number in range(first, min(first + FLEET_SIZE, demand.world.layout.vehicles)):
+            app = pick(demand.shares, demand.app_draws.uniform(number, 0))
+            self._plan(_Vehicle(number, demand.habits[app]), 0.0)
+
+    def next_s(self) -> float:
+        """When the next task is created."""
+        return self._vehicles.first_due()
+
+    def create(self) -> Task:
+        vehicle = self._vehicles.entries[0]
+        assert isinstance(vehicle, _Vehicle)
+        world: Final = self._demand.world
+        draws: Final = self._demand.size_draws
+        habits: Final = vehicle.habits
+        number, count = vehicle.number, vehicle.tasks
+        task = Task(
+            world.layout.task_id(number, count),
+            number,
+            habits.app,
+            vehicle.due,
+            world.road.locate(number, vehicle.due)[0],
+            habits.input_kb.value(draws.uniform(number, 3 * count)),
+            habits.output_kb.value(draws.uniform(number, 3 * count + 1)),
+            habits.length_mi.value(draws.uniform(number, 3 * count + 2)),
+        )
+        vehicle.tasks += 1
+        self._plan(vehicle, vehicle.due)
+        return task
+
+    def _plan(self, vehicle: _Vehicle, after_s: float) -> None:
+        draw = self._demand.arrival_draws.uniform(vehicle.number, vehicle.tasks)
+        self._vehicles.push(vehicle, after_s - vehicle.habits.gap_s * log(1.0 - draw))

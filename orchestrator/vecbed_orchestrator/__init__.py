@@ -1,0 +1,1 @@
+"""The orchestrator node, and the policies that decide for it."""

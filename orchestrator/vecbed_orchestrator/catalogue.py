@@ -1,0 +1,163 @@
+"""From a policy's name, file or class to a policy that is ready for its first task."""
+
+import difflib
+import hashlib
+import importlib
+import inspect
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from vecbed_core.errors import InputError, choices
+from vecbed_core.scenario import Scenario
+from vecbed_core.task import apps_of, open_routes
+from vecbed_orchestrator.guard import Guarded, blame
+from vecbed_orchestrator.policies.fixed import Fixed
+from vecbed_orchestrator.policies.random import Random
+from vecbed_orchestrator.policies.ucb import UcbApp
+from vecbed_orchestrator.policy import Policy, Setup
+
+# A class or an instance handed over in Python. None means the one that the scenario names.
+Given = type[Policy] | Policy | None
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    policy: type[Policy]
+    about: str
+    options: tuple[str, ...] = ()
+
+
+BUILT_IN = {
+    "random": BuiltIn(Random, "Every open route is equally likely."),
+    "fixed": BuiltIn(Fixed, "Fixed route probabilities for each app.", ("probabilities",)),
+    "ucb-app": BuiltIn(UcbApp, "One UCB1 bandit for each app."),
+}
+
+
+def name_of(given: type[Policy] | Policy) -> str:
+    """How a scenario records a class or instance that was handed over in Python."""
+    cls = given if isinstance(given, type) else type(given)
+    return f"{cls.__module__}:{cls.__name__}"
+
+
+def pinned(name: str) -> str:
+    """`name`, with its file's path made absolute if it has one."""
+    source, _, class_name = name.rpartition(":")
+    return f"{Path(source).expanduser().resolve()}:{class_name}" if source.endswith(".py") else name
+
+
+def check(scenario: Scenario, given: Given = None) -> None:
+    """Refuse a bad name or option now, without constructing a user's policy."""
+    if scenario.policy in BUILT_IN:
+        create(scenario)
+    else:
+        _users(scenario, given)
+
+
+def create(scenario: Scenario, given: Given = None) -> Policy:
+    setup = Setup(apps_of(scenario), open_routes(scenario), scenario.seed)
+    name = scenario.policy
+    if name in BUILT_IN:
+        policy = BUILT_IN[name].policy(**_options(scenario, name, BUILT_IN[name].options))
+        try:
+            policy.prepare(setup)
+        except InputError as error:
+            raise InputError(f"policy_options.{name}.{error}") from None
+        return policy
+    found, options = _users(scenario, given)
+    try:
+        policy = Guarded(found(**options) if isinstance(found, type) else found)
+    except (Exception, SystemExit) as error:
+        raise blame(f"Constructing {name}", error) from error
+    policy.prepare(setup)
+    return policy
+
+
+def _users(scenario: Scenario, given: Given) -> tuple[type[Policy] | Policy, dict[str, Any]]:
+    found = _find(scenario.policy) if given is None else given
+    cls = found if isinstance(found, type) else type(found)
+    if not issubclass(cls, Policy):
+        raise InputError(f"policy: {cls.__name__} must be a subclass of vecbed.Policy.")
+    if cls.decide is Policy.decide:
+        raise InputError(f"policy: {cls.__name__} needs a method decide(self, task, view).")
+    if not isinstance(found, type) or not inspect.isfunction(cls.__init__):
+        return found, _options(scenario, cls.__name__, ())
+    signature = inspect.signature(cls.__init__)
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values())
+    valid = None if takes_any else tuple(signature.parameters)[1:]
+    options = _options(scenario, cls.__name__, valid)
+    try:
+        signature.bind(None, **options)
+    except TypeError as error:
+        raise InputError(f"policy_options.{cls.__name__}: {error}.") from None
+    return found, options
+
+
+def _options(scenario: Scenario, name: str, valid: tuple[str, ...] | None) -> dict[str, Any]:
+    """The options under `name`. Those of other policies may stay, unless one looks misspelt."""
+    known = list(dict.fromkeys([*BUILT_IN, name]))
+    unused = [policy.lower() for policy in known if policy not in scenario.policy_options]
+    for key in scenario.policy_options.keys() - known:
+        if not key[:1].isupper() or difflib.get_close_matches(key.lower(), unused, cutoff=0.75):
+            raise InputError(f"policy_options.{key}: unknown policy. {choices(key, known)}")
+    options = scenario.policy_options.get(name, {})
+    for key in options:
+        if valid is not None and key not in valid:
+            hint = choices(key, valid) if valid else f"{name} takes none."
+            raise InputError(f"policy_options.{name}.{key}: unknown option. {hint}")
+    return options
+
+
+def _find(name: str) -> type[Policy]:
+    source, colon, class_name = name.rpartition(":")
+    if not colon or not class_name.isidentifier() or "://" in name:
+        forms = [*BUILT_IN, "file.py:Class", "module:Class"]
+        raise InputError(f"policy: there is no policy '{name}'. {choices(name, forms)}")
+    module = _load_file(Path(source)) if source.endswith(".py") else _import(source)
+    found = getattr(module, class_name, None)
+    if isinstance(found, type):
+        return found
+    classes = [
+        key
+        for key, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, Policy) and value is not Policy
+    ]
+    hint = choices(class_name, classes) if classes else "It has no subclass of vecbed.Policy."
+    raise InputError(f"policy: {source} has no class '{class_name}'. {hint}")
+
+
+def _load_file(path: Path) -> ModuleType:
+    """Run the file afresh, so that an edit takes effect in a process that ran it before."""
+    if not path.is_file():
+        raise InputError(f"policy: there is no file {path}.")
+    module = ModuleType(f"_vecbed_policy_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    _make_importable(str(path.parent))
+    try:
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        raise blame(f"Loading {path}", error) from error
+    return module
+
+
+def _import(name: str) -> ModuleType:
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise InputError(f"policy: '{name}' is neither a .py file nor a module's name.")
+    _make_importable(os.getcwd())
+    try:
+        return importlib.import_module(name)
+    except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
+            raise InputError(f"policy: there is no module '{name}'.") from None
+        raise blame(f"Importing {name}", error) from error
+
+
+def _make_importable(folder: str) -> None:
+    # Last, so that a user's `random.py` or `grpc.py` cannot stand in for the real one.
+    if folder not in sys.path:
+        sys.path.append(folder)

@@ -1,0 +1,135 @@
+"""The orchestrator node. It owns the view, the placement counters and the open cases."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from vecbed_core.layout import ORCHESTRATOR
+from vecbed_core.messages import Decision, Feedback, LoadReport, Request
+from vecbed_core.runtime import Message, Runtime
+from vecbed_core.task import (
+    CLOUD_CELLULAR,
+    CLOUD_RSU,
+    EDGE,
+    TESTBED_OVERLOAD,
+    open_routes,
+    route_code,
+)
+from vecbed_core.world import World
+from vecbed_orchestrator.desk import Asker, Case, Desk
+from vecbed_orchestrator.policy import View
+
+
+@final
+class _Region:
+    def __init__(self) -> None:
+        self.utilisation_sum = 0.0  # over its RSUs
+        self.edge_turns = 0
+        self.cloud_turns = 0
+
+
+@final
+class Orchestrator(Asker):
+    def __init__(self, runtime: Runtime, world: World, desk: Desk) -> None:
+        super().__init__(runtime, ORCHESTRATOR)
+        scenario = world.scenario
+        self._world: Final = world
+        self._desk: Final = desk
+        self._routes: Final = open_routes(scenario)
+        self._edge_vms: Final[int] = scenario.road.rsus * scenario.edge.vms
+        self._cloud_vms: Final[int] = scenario.cloud.vms
+        self._edge_round_robin: Final[bool] = scenario.edge.placement == "round-robin"
+        self._cloud_round_robin: Final[bool] = scenario.cloud.placement == "round-robin"
+        self._answer_within_s: Final = world.decision_timeout_s - world.control_latency_s
+        # The latest report from each server, by address.
+        self._reports: Final = [LoadReport(0, 0.0, 0.0, 0.0, 0.0, 0.0)] * self.layout.first_fleet
+        self._regions: Final = [_Region() for _ in range(self.layout.regions)]
+        self._cases: Final[dict[int, Case]] = {}
+
+    def drained(self) -> bool:
+        return not self._cases
+
+    def receive(self, message: Message) -> None:
+        if isinstance(message, Request):
+            self._open(message)
+        elif isinstance(message, Feedback):
+            case = self._cases.pop(message.task_id, None)
+            if case is not None and message.outcome < TESTBED_OVERLOAD:
+                self._desk.tell(case, message)
+        elif isinstance(message, LoadReport):
+            self._note(message)
+
+    def answer(self, case: Case) -> None:
+        request: Final = case.request
+        view: Final = case.view
+        if case.route is None:
+            self.runtime.discard(request)
+            return
+        route = route_code(case.route)
+        fleet = self.layout.fleet_address(request.task.vehicle)
+        decision = Decision(fleet, request.task_id, request.slip_s, request.lateness_s, route)
+        decision.decision_s = case.decision_s
+        decision.seen_edge_utilisation = view.edge_utilisation
+        if route == EDGE:
+            decision.seen_up_s, decision.seen_down_s = view.wlan_up_s, view.wlan_down_s
+            self._place_on_edge(decision, request.task.rsu)
+        elif route == CLOUD_RSU:
+            decision.seen_up_s, decision.seen_down_s = view.wan_up_s, view.wan_down_s
+            self._place_in_cloud(decision, request.task.rsu)
+        elif route == CLOUD_CELLULAR:
+            decision.seen_up_s, decision.seen_down_s = view.cellular_up_s, view.cellular_down_s
+            self._place_in_cloud(decision, request.task.rsu)
+        self.runtime.send(decision, view.time_s + case.decision_s + self._world.control_latency_s)
+
+    def _open(self, request: Request) -> None:
+        layout: Final = self.layout
+        task: Final = request.task
+        region = layout.region_of(task.rsu)
+        rsu = self._reports[layout.rsu_address(task.rsu)]
+        cloud = self._reports[layout.cloud_address(region)]
+        view = View(
+            self.now,
+            self._routes,
+            rsu.utilisation,
+            max(0.0, self._regions[region].utilisation_sum) / layout.region_rsus,
+            cloud.utilisation,
+            rsu.radio_up_s,
+            rsu.radio_down_s,
+            cloud.wan_up_s,
+            cloud.wan_down_s,
+            cloud.radio_up_s,
+            cloud.radio_down_s,
+        )
+        case = Case(request, view, task.created_s + self._answer_within_s)
+        self._cases[task.id] = case
+        if self.now > case.answer_by_s:
+            self.answer(case)
+        else:
+            self._desk.ask(self, case)
+
+    def _note(self, report: LoadReport) -> None:
+        rsu = report.sender - self.layout.first_rsu
+        if rsu >= 0:
+            change = report.utilisation - self._reports[report.sender].utilisation
+            self._regions[self.layout.region_of(rsu)].utilisation_sum += change
+        self._reports[report.sender] = report
+
+    def _place_on_edge(self, decision: Decision, rsu: int) -> None:
+        layout: Final = self.layout
+        if self._edge_round_robin:
+            number = layout.region_of(rsu)
+            region = self._regions[number]
+            decision.vm = number * self._edge_vms + region.edge_turns % self._edge_vms
+            region.edge_turns += 1
+            return
+        # An RSU knows nothing of its neighbours, so the decision names the one to fall back on.
+        ahead, behind = self._world.road.neighbours(rsu)
+        ahead_load = self._reports[layout.rsu_address(ahead)].utilisation
+        behind_load = self._reports[layout.rsu_address(behind)].utilisation
+        decision.fallback = ahead if ahead_load <= behind_load else behind
+
+    def _place_in_cloud(self, decision: Decision, rsu: int) -> None:
+        if self._cloud_round_robin:
+            region = self._regions[self.layout.region_of(rsu)]
+            decision.vm = region.cloud_turns % self._cloud_vms
+            region.cloud_turns += 1

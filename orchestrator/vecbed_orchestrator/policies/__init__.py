@@ -1,0 +1,1 @@
+"""The built-in policies, one to a file. `vecbed_orchestrator.catalogue` names them."""

@@ -1,0 +1,17 @@
+"""`random`: every open route is equally likely."""
+
+from __future__ import annotations
+
+from typing import final
+
+from vecbed_core.task import Route, Task
+from vecbed_orchestrator.policy import Policy, Setup, View
+
+
+@final
+class Random(Policy):
+    def prepare(self, setup: Setup) -> None:
+        self._setup = setup
+
+    def decide(self, task: Task, view: View) -> Route:
+        return view.routes[int(self._setup.draw(task) * len(view.routes))]

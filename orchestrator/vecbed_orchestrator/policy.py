@@ -1,0 +1,126 @@
+"""The interface between the orchestrator and a policy: all that a policy can know."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from mypy_extensions import mypyc_attr
+
+from vecbed_core.draws import Draws
+from vecbed_core.task import OUTCOME_NAMES, SUCCESS, App, Route, Task
+
+
+@final
+class Setup:
+    """What a policy is told before the first task."""
+
+    def __init__(self, apps: list[App], routes: tuple[Route, ...], seed: int) -> None:
+        self.apps: Final = apps
+        self.routes: Final = routes
+        self.seed: Final = seed
+        self._draws: Final = Draws(seed, "policy")
+
+    def draw(self, task: Task, number: int = 0) -> float:
+        """A uniform number in [0, 1), the same for this seed, task and `number` on either clock."""
+        return self._draws.uniform(task.id, number)
+
+
+@final
+@mypyc_attr(acyclic=True)
+class View:
+    """The task's region when its request arrived, as the latest load reports have it.
+
+    Utilisations are 0 to 1. A link's figure is how long a transfer of the mean task's size would
+    take on it, propagation included. `rsu_utilisation` and `wlan_*` are of the vehicle's own RSU.
+    """
+
+    def __init__(
+        self,
+        time_s: float,
+        routes: tuple[Route, ...],
+        rsu_utilisation: float,
+        edge_utilisation: float,
+        cloud_utilisation: float,
+        wlan_up_s: float,
+        wlan_down_s: float,
+        wan_up_s: float,
+        wan_down_s: float,
+        cellular_up_s: float,
+        cellular_down_s: float,
+    ) -> None:
+        self.time_s: Final = time_s
+        self.routes: Final = routes
+        self.rsu_utilisation: Final = rsu_utilisation
+        self.edge_utilisation: Final = edge_utilisation
+        self.cloud_utilisation: Final = cloud_utilisation
+        self.wlan_up_s: Final = wlan_up_s
+        self.wlan_down_s: Final = wlan_down_s
+        self.wan_up_s: Final = wan_up_s
+        self.wan_down_s: Final = wan_down_s
+        self.cellular_up_s: Final = cellular_up_s
+        self.cellular_down_s: Final = cellular_down_s
+
+    def __repr__(self) -> str:
+        return (
+            f"View(time_s={self.time_s:.3f}, rsu_utilisation={self.rsu_utilisation:.3f}, "
+            f"edge_utilisation={self.edge_utilisation:.3f}, "
+            f"cloud_utilisation={self.cloud_utilisation:.3f}, "
+            f"wlan_up_s={self.wlan_up_s:.4f}, wlan_down_s={self.wlan_down_s:.4f}, "
+            f"wan_up_s={self.wan_up_s:.4f}, wan_down_s={self.wan_down_s:.4f}, "
+            f"cellular_up_s={self.cellular_up_s:.4f}, cellular_down_s={self.cellular_down_s:.4f})"
+        )
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Outcome:
+    """How a task ended, with the task and the view that its route was chosen on.
+
+    For a failure, `service_time_s` is how long the vehicle took to learn of it.
+    """
+
+    def __init__(
+        self, task: Task, view: View, route: Route, code: int, service_time_s: float
+    ) -> None:
+        self.task: Final = task
+        self.view: Final = view
+        self.route: Final = route
+        self.code: Final = code
+        self.service_time_s: Final = service_time_s
+
+    @property
+    def success(self) -> bool:
+        return self.code == SUCCESS
+
+    @property
+    def cause(self) -> str | None:
+        """Why the task failed, such as `capacity`; None if it succeeded."""
+        return None if self.success else OUTCOME_NAMES[self.code]
+
+    @property
+    def qoe_pct(self) -> float:
+        return self.task.profile.qoe_pct(self.service_time_s) if self.success else 0.0
+
+    def __repr__(self) -> str:
+        return (
+            f"Outcome(task={self.task.id}, route={self.route.name}, cause={self.cause!r}, "
+            f"service_time_s={self.service_time_s:.4f}, qoe_pct={self.qoe_pct:.1f})"
+        )
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Policy:
+    """Subclass this and write `decide`. Calls come one at a time, so no locks are needed."""
+
+    def prepare(self, setup: Setup) -> None:
+        """Called once, before the first task."""
+
+    def decide(self, task: Task, view: View) -> Route:
+        """Choose one of `view.routes`."""
+        raise NotImplementedError
+
+    def learn(self, outcome: Outcome) -> None:
+        """Called once for each decided task. Outcomes come late and out of order."""
+
+    def finish(self) -> None:
+        """Called once, after the last outcome: the place to save state and close files."""

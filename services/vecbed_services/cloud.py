@@ -1,0 +1,67 @@
+"""A region's cloud. It owns its VMs and the links that the region shares: WAN and cellular."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Final, final
+
+from vecbed_core.messages import (
+    CELLULAR_DOWN,
+    COMPUTE,
+    ENDED,
+    WAN_DOWN,
+    WAN_UP,
+    WLAN_DOWN,
+    Job,
+    LoadReport,
+)
+from vecbed_core.meter import Meter
+from vecbed_core.runtime import Message, Runtime
+from vecbed_core.task import CAPACITY, CLOUD_RSU
+from vecbed_core.vm import VmPool
+from vecbed_core.world import World
+from vecbed_services.server import Server
+
+
+@final
+class Cloud(Server):
+    def __init__(self, runtime: Runtime, world: World, region: int, meter: Meter) -> None:
+        super().__init__(runtime, runtime.layout.cloud_address(region), world, region)
+        self._wan_up: Final = self.link(world.wan, "up", meter)
+        self._wan_down: Final = self.link(world.wan, "down", meter)
+        self._cellular_up: Final = self.link(world.cellular, "up", meter)
+        self._cellular_down: Final = self.link(world.cellular, "down", meter)
+        self._pool: Final = VmPool(self, world.scenario.cloud, [a.cloud_share for a in world.apps])
+        for vm in self._pool.vms:
+            meter.watch("cloud_vm", vm)
+
+    def load_report(self) -> LoadReport:
+        return LoadReport(
+            self.address,
+            self._pool.utilisation(),
+            self._cellular_up.delay_s(),
+            self._cellular_down.delay_s(),
+            self._wan_up.delay_s(),
+            self._wan_down.delay_s(),
+        )
+
+    def receive(self, message: Message) -> None:
+        assert isinstance(message, Job)
+        self.touch()
+        link = self._wan_up if message.step == WAN_UP else self._cellular_up
+        link.transfer(message, message.step, inf)
+
+    def finished(self, job: Job) -> None:
+        self.touch()
+        if job.step < COMPUTE:
+            if not self._pool.admit(job):
+                self.failed(job, CAPACITY)
+        elif job.step == COMPUTE:
+            if job.route == CLOUD_RSU:
+                self._wan_down.transfer(job, WAN_DOWN, inf)
+            else:
+                self._cellular_down.transfer(job, CELLULAR_DOWN, inf)
+        elif job.step == WAN_DOWN:
+            self.world.wan.carry(self, job, self.layout.rsu_address(job.origin), WLAN_DOWN)
+        else:
+            self.world.cellular.carry(self, job, self.layout.fleet_of(job.task_id), ENDED)

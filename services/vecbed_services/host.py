@@ -1,0 +1,156 @@
+"""The gRPC service `vecbed.v1.Host`, around any set of nodes."""
+
+import asyncio
+import gc
+import traceback
+from collections.abc import AsyncIterator, Callable
+from time import monotonic
+from typing import Any
+
+import grpc
+from google.protobuf.message import DecodeError
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from vecbed_core.errors import PolicyError
+from vecbed_core.progress import Hosted
+from vecbed_proto import testbed_pb2 as pb
+from vecbed_services.channels import LOOPBACK, SERVER_OPTIONS, SERVICE
+from vecbed_services.live_runtime import LiveRuntime
+from vecbed_services.peer import Peer
+from vecbed_services.pump import Pump
+
+_STATUS_PERIOD_S = 0.1
+_LOAD_PERIOD_S = 1.0
+_LAST_OUTCOMES_S = 1.0  # how long a finishing host waits for outcomes still on their way
+
+Context = grpc.aio.ServicerContext[Any, Any]
+
+
+class Host:
+    """Construct it on the event loop that will run it, then `serve` it."""
+
+    def __init__(
+        self, runtime: LiveRuntime, index: int, payloads: bool, output: Callable[[], str]
+    ) -> None:
+        self._runtime = runtime
+        self._index = index
+        self._payloads = payloads
+        self._output = output
+        self._loop = asyncio.get_running_loop()
+        self._pump = Pump(runtime, self._fail)
+        self._senders: list[asyncio.Task[None]] = []
+        self._error: Exception | None = None
+        self._connected = self._started = False
+        self._finish_s: float | None = None
+
+    async def serve(self, nodes: Hosted) -> str:
+        """Listen on a free loopback port, and return the address."""
+        self._nodes = nodes
+        self._server = server = grpc.aio.server(options=SERVER_OPTIONS)
+        ack, unary = pb.Ack.SerializeToString, grpc.unary_unary_rpc_method_handler
+        methods: dict[str, Any] = {
+            "Deliver": grpc.stream_unary_rpc_method_handler(self._deliver, None, ack),
+            "Connect": unary(self._connect, pb.Peers.FromString, ack),
+            "Run": grpc.unary_stream_rpc_method_handler(
+                self._run, pb.Start.FromString, pb.Status.SerializeToString
+            ),
+            "Drain": unary(self._drain, pb.Ack.FromString, ack),
+            "Finish": unary(self._finish, pb.Ack.FromString, ack),
+        }
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(SERVICE, methods)])
+        doctor = health.aio.HealthServicer()
+        await doctor.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(doctor, server)
+        services = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(services, server)
+        port = server.add_insecure_port(f"{LOOPBACK}:0")
+        await server.start()
+        return f"{LOOPBACK}:{port}"
+
+    def call_soon(self, action: Callable[[], None]) -> None:
+        """From any thread: run `action` on the nodes' thread."""
+        self._loop.call_soon_threadsafe(self._pump.then, action)
+
+    async def _deliver(self, frames: AsyncIterator[bytes], context: Context) -> pb.Ack:
+        async for frame in frames:
+            try:
+                self._runtime.accept(frame)
+            except (ValueError, DecodeError) as error:
+                await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
+            self._pump.poke()
+        return pb.Ack()
+
+    async def _connect(self, peers: pb.Peers, context: Context) -> pb.Ack:
+        if self._connected:
+            await context.abort(grpc.StatusCode.FAILED_PRECONDITION, "already connected")
+        self._connected = True
+        for index, address in enumerate(peers.addresses):
+            if index != self._index:
+                peer = Peer(address, self._runtime.outboxes[index], self._payloads)
+                await peer.connect()
+                self._pump.peers.append(peer)
+                self._senders.append(asyncio.create_task(peer.send_forever()))
+        self._runtime.start()
+        # A full collection over the imports and the nodes would stall the host mid-run.
+        gc.freeze()
+        return pb.Ack()
+
+    async def _run(self, start: pb.Start, context: Context) -> AsyncIterator[pb.Status]:
+        if self._started:
+            await context.abort(grpc.StatusCode.FAILED_PRECONDITION, "already running")
+        self._started = True
+        self._runtime.epoch_s = start.epoch_s
+        self._pump.start()
+        load_period_s = max(_STATUS_PERIOD_S, min(_LOAD_PERIOD_S, 1 / self._runtime.speed))
+        loads_due_s = start.epoch_s + load_period_s
+        while self._error is None and not self._finished():
+            await asyncio.sleep(_STATUS_PERIOD_S - (monotonic() - start.epoch_s) % _STATUS_PERIOD_S)
+            self._pump.catch_up()
+            read_loads = monotonic() + _STATUS_PERIOD_S / 2 >= loads_due_s
+            loads_due_s += load_period_s * read_loads
+            yield self._status(read_loads)
+        self._pump.stop()
+        status = self._status(read_loads=True)
+        if isinstance(self._error, PolicyError):
+            status.policy_error = str(self._error)
+        elif self._error is not None:
+            status.testbed_error = "".join(traceback.format_exception(self._error))
+        yield status
+
+    async def _drain(self, request: pb.Ack, context: Context) -> pb.Ack:
+        self._nodes.drain()
+        return pb.Ack()
+
+    async def _finish(self, request: pb.Ack, context: Context) -> pb.Ack:
+        self._finish_s = monotonic()
+        return pb.Ack()
+
+    def _finished(self) -> bool:
+        if self._finish_s is None:
+            return False
+        if not self._nodes.drained() and monotonic() < self._finish_s + _LAST_OUTCOMES_S:
+            return False
+        try:
+            return self._nodes.close()
+        except Exception as error:
+            self._fail(error)
+            return True
+
+    def _fail(self, error: Exception) -> None:
+        self._error = self._error or error
+
+    def _status(self, read_loads: bool) -> pb.Status:
+        progress = self._nodes.progress(read_loads)
+        dropped, self._runtime.dropped = self._runtime.dropped, 0
+        return pb.Status(
+            time_s=progress.time_s,
+            rows=progress.rows,
+            in_flight=progress.in_flight,
+            created_until_s=progress.created_until_s,
+            settled_s=progress.settled_s,
+            drained=progress.drained,
+            loads=[pb.Load(**load._asdict()) for load in progress.loads],
+            dropped=dropped,
+            output=self._output(),
+        )

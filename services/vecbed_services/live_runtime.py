@@ -1,0 +1,125 @@
+"""The live clock: the same loop, with some nodes in other processes and an eye on real time."""
+
+from __future__ import annotations
+
+from math import inf, isfinite
+from time import monotonic
+from typing import Final, final
+
+from vecbed_core.messages import COMPUTE, ENDED, Job
+from vecbed_core.runtime import FAITHFUL_LATENESS_S, Message, Runtime, TaskMessage
+from vecbed_core.task import SUCCESS, TESTBED_OVERLOAD
+from vecbed_core.world import World
+from vecbed_services import wire
+
+# Messages that may wait for one peer, and events that a host may hold. Beyond these it sheds.
+OUTBOX_LIMIT: Final = 200_000
+AGENDA_LIMIT: Final = 2_000_000
+_FRAME_MESSAGES: Final = 5_000  # under 1 MB, where gRPC refuses 4 MiB
+
+
+@final
+class Outbox:
+    """Messages for one peer."""
+
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
+        self.flush_s = inf  # when the most urgent of them must leave
+        self._left_behind = False
+
+    def flushing(self) -> None:
+        """The sender has been told to send what is here."""
+        self.flush_s = inf
+
+    def overfull(self) -> bool:
+        """Whether the last frame left messages behind."""
+        return self._left_behind
+
+    def take_frame(self) -> list[Message]:
+        taken = self.messages[:_FRAME_MESSAGES]
+        del self.messages[:_FRAME_MESSAGES]
+        self._left_behind = bool(self.messages)
+        return taken
+
+
+@final
+class LiveRuntime(Runtime):
+    """`host_of` gives the host of each address."""
+
+    def __init__(self, world: World, host_of: list[int]) -> None:
+        super().__init__(world.layout)
+        self.outboxes: Final = [Outbox() for _ in range(max(host_of) + 1)]
+        self.speed: Final[float] = world.scenario.speed
+        self.epoch_s = inf
+        self.dropped = 0
+        self.sent = 0
+        self._world: Final = world
+        self._host_of: Final = host_of
+        self._ruinous_s: Final = max(FAITHFUL_LATENESS_S, world.decision_timeout_s / 4)
+
+    def clock_s(self) -> float:
+        """The real clock, as model time."""
+        return (monotonic() - self.epoch_s) * self.speed
+
+    def lateness_s(self, due: float) -> float:
+        return max(0.0, self.clock_s() - due)
+
+    def discard(self, message: TaskMessage) -> None:
+        # The task's row cannot show this lateness, as it was written at the time-out. If it was
+        # enough to have caused the time-out, the fault is ours and not the policy's.
+        if message.lateness_s > self._ruinous_s:
+            self.dropped += 1
+
+    def send(self, message: Message, due: float) -> None:
+        if self.nodes[message.to] is not None:
+            self.agenda.push(message, due)
+            return
+        outbox = self.outboxes[self._host_of[message.to]]
+        message.due = due
+        if len(outbox.messages) >= OUTBOX_LIMIT:
+            self._shed(message)
+            return
+        self.sent += 1
+        outbox.messages.append(message)
+        # Spend a little of a long delay on gathering a bigger frame, and keep most for the RPC.
+        slack_s = due - self.time_s - 0.005 * self.speed
+        outbox.flush_s = min(outbox.flush_s, self.time_s + 0.25 * slack_s)
+
+    def accept(self, frame: bytes) -> None:
+        messages = wire.decode(frame, self._world)
+        for message in messages:
+            if not 0 <= message.to < len(self.nodes) or self.nodes[message.to] is None:
+                raise ValueError(f"node {message.to} is not on this host")
+            if not isfinite(message.due):
+                raise ValueError("due_s must be finite")
+        for message in messages:
+            if self.agenda.size() < AGENDA_LIMIT:
+                self.agenda.push(message, message.due)
+            else:
+                self._shed(message)
+
+    def next_s(self) -> float:
+        """When there is next something to handle or to send."""
+        next_s = self.agenda.first_due()
+        for outbox in self.outboxes:
+            next_s = min(next_s, outbox.flush_s)
+        return next_s
+
+    def _shed(self, message: Message) -> None:
+        """Drop a message, and tell its vehicle if that is still possible."""
+        self.dropped += 1
+        if not isinstance(message, TaskMessage):
+            return
+        notice = Job(self.layout.fleet_of(message.task_id), message.task_id, 0.0, 0.0)
+        notice.outcome = TESTBED_OVERLOAD
+        if notice.to != message.to:
+            self.send(notice, self.time_s)
+
+
+def payload_bytes(messages: list[Message]) -> int:
+    """The size of the inputs and outputs that these messages stand for."""
+    total_kb = 0.0
+    for message in messages:
+        if isinstance(message, Job) and (message.step != ENDED or message.outcome == SUCCESS):
+            total_kb += message.input_kb if message.step <= COMPUTE else message.output_kb
+    return round(1000 * total_kb)

@@ -1,0 +1,50 @@
+"""The sending end of a long-lived stream of frames to one other host."""
+
+import asyncio
+from typing import Any
+
+import grpc
+
+from vecbed_proto import testbed_pb2
+from vecbed_services import wire
+from vecbed_services.channels import CHANNEL_OPTIONS, SERVICE
+from vecbed_services.live_runtime import Outbox, payload_bytes
+
+_PAYLOAD_FRAME_BYTES = 1 << 20
+
+
+class Peer:
+    def __init__(self, address: str, outbox: Outbox, payloads: bool) -> None:
+        self.outbox = outbox
+        self._channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
+        self._payloads = payloads
+        self._urged = asyncio.Event()
+
+    async def connect(self) -> None:
+        await self._channel.channel_ready()
+        self._call: Any = self._channel.stream_unary(f"/{SERVICE}/Deliver")()
+        await self._call.write(b"")
+
+    def urge(self) -> None:
+        self.outbox.flushing()
+        self._urged.set()
+
+    async def send_forever(self) -> None:
+        """One frame is in flight at a time, so a busy peer gets fewer and larger ones."""
+        try:
+            while True:
+                await self._urged.wait()
+                self._urged.clear()
+                while messages := self.outbox.take_frame():
+                    if self._payloads:
+                        await self._send_payload(payload_bytes(messages))
+                    await self._call.write(wire.encode(messages))
+                    if not self.outbox.overfull():
+                        break
+        except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
+            pass  # the peer is gone; the driver sees that too, and ends the run
+
+    async def _send_payload(self, size: int) -> None:
+        for sent in range(0, size, _PAYLOAD_FRAME_BYTES):
+            payload = bytes(min(size - sent, _PAYLOAD_FRAME_BYTES))
+            await self._call.write(testbed_pb2.Frame(payload=payload).SerializeToString())

@@ -1,0 +1,255 @@
+"""Messages to the columns of a `Frame`, and back."""
+
+from __future__ import annotations
+
+from typing import Any, Final, final
+
+from vecbed_core.messages import ENDED, Decision, Feedback, Job, LoadReport, Request
+from vecbed_core.runtime import Message
+from vecbed_core.task import Task
+from vecbed_core.world import World
+from vecbed_proto import testbed_pb2
+
+
+def encode(messages: list[Message]) -> bytes:
+    requests: list[Request] = []
+    decisions: list[Decision] = []
+    jobs: list[Job] = []
+    results: list[Job] = []
+    outcomes: list[Feedback] = []
+    reports: list[LoadReport] = []
+    for message in messages:
+        if isinstance(message, Job):
+            (results if message.step == ENDED else jobs).append(message)
+        elif isinstance(message, Request):
+            requests.append(message)
+        elif isinstance(message, Decision):
+            decisions.append(message)
+        elif isinstance(message, Feedback):
+            outcomes.append(message)
+        elif isinstance(message, LoadReport):
+            reports.append(message)
+    frame: Any = testbed_pb2.Frame()
+    if requests:
+        _put_requests(frame.requests, requests)
+    if decisions:
+        _put_decisions(frame.decisions, decisions)
+    if jobs:
+        _put_jobs(frame.jobs, jobs)
+    if results:
+        _put_results(frame.results, results)
+    if outcomes:
+        _put_outcomes(frame.outcomes, outcomes)
+    if reports:
+        _put_reports(frame.load_reports, reports)
+    data: bytes = frame.SerializeToString()
+    return data
+
+
+def decode(data: bytes, world: World) -> list[Message]:
+    """The frame's messages, each with its `due`. Raises ValueError if the frame is malformed."""
+    messages: list[Message] = []
+    for field, batch in testbed_pb2.Frame.FromString(data).ListFields():
+        name: str = field.name
+        if name == "requests":
+            _take_requests(_Table(batch), world, messages)
+        elif name == "decisions":
+            _take_decisions(_Table(batch), world, messages)
+        elif name == "jobs":
+            messages.extend(_take_jobs(batch, world))
+        elif name == "results":
+            messages.extend(_take_results(_Table(batch), world))
+        elif name == "outcomes":
+            _take_outcomes(_Table(batch), messages)
+        elif name == "load_reports":
+            _take_reports(_Table(batch), messages)
+    return messages
+
+
+@final
+class _Table:
+    def __init__(self, batch: Any) -> None:
+        self.batch: Final = batch
+        self.due_s: Final[list[float]] = batch.due_s[:]
+
+    def floats(self, column: Any) -> list[float]:
+        return self._values(column)
+
+    def ints(self, column: Any) -> list[int]:
+        return self._values(column)
+
+    def _values(self, column: Any) -> list[Any]:
+        values: list[Any] = column[:]
+        if len(values) != len(self.due_s):
+            raise ValueError("a batch has columns of different lengths")
+        return values
+
+
+def _put_requests(batch: Any, rows: list[Request]) -> None:
+    batch.due_s.extend([row.due for row in rows])
+    batch.task_id.extend([row.task_id for row in rows])
+    batch.lateness_s.extend([row.lateness_s for row in rows])
+    batch.app.extend([row.task.profile.index for row in rows])
+    batch.created_s.extend([row.task.created_s for row in rows])
+    batch.rsu.extend([row.task.rsu for row in rows])
+    batch.input_kb.extend([row.task.input_kb for row in rows])
+    batch.output_kb.extend([row.task.output_kb for row in rows])
+    batch.length_mi.extend([row.task.length_mi for row in rows])
+
+
+def _take_requests(table: _Table, world: World, messages: list[Message]) -> None:
+    batch: Final = table.batch
+    ids, apps, rsus = table.ints(batch.task_id), table.ints(batch.app), table.ints(batch.rsu)
+    lateness, created = table.floats(batch.lateness_s), table.floats(batch.created_s)
+    inputs, outputs = table.floats(batch.input_kb), table.floats(batch.output_kb)
+    lengths = table.floats(batch.length_mi)
+    for i, due_s in enumerate(table.due_s):
+        if not (0 <= apps[i] < len(world.apps) and 0 <= rsus[i] < world.layout.rsus):
+            raise ValueError("a request names an app or an RSU that the scenario does not have")
+        vehicle, app = world.layout.vehicle_of(ids[i]), world.apps[apps[i]]
+        task = Task(ids[i], vehicle, app, created[i], rsus[i], inputs[i], outputs[i], lengths[i])
+        request = Request(task, lateness[i])
+        request.due = due_s
+        messages.append(request)
+
+
+def _put_decisions(batch: Any, rows: list[Decision]) -> None:
+    batch.due_s.extend([row.due for row in rows])
+    batch.task_id.extend([row.task_id for row in rows])
+    batch.lateness_s.extend([row.lateness_s for row in rows])
+    batch.slip_s.extend([row.slip_s for row in rows])
+    batch.route.extend([row.route for row in rows])
+    batch.vm.extend([row.vm for row in rows])
+    batch.fallback.extend([row.fallback for row in rows])
+    batch.decision_s.extend([row.decision_s for row in rows])
+    batch.seen_up_s.extend([row.seen_up_s for row in rows])
+    batch.seen_down_s.extend([row.seen_down_s for row in rows])
+    batch.seen_edge_utilisation.extend([row.seen_edge_utilisation for row in rows])
+
+
+def _take_decisions(table: _Table, world: World, messages: list[Message]) -> None:
+    batch: Final = table.batch
+    ids, routes = table.ints(batch.task_id), table.ints(batch.route)
+    vms, fallbacks = table.ints(batch.vm), table.ints(batch.fallback)
+    lateness, slips = table.floats(batch.lateness_s), table.floats(batch.slip_s)
+    thinking, edge = table.floats(batch.decision_s), table.floats(batch.seen_edge_utilisation)
+    ups, downs = table.floats(batch.seen_up_s), table.floats(batch.seen_down_s)
+    for i, due_s in enumerate(table.due_s):
+        decision = Decision(world.layout.fleet_of(ids[i]), ids[i], slips[i], lateness[i], routes[i])
+        decision.due = due_s
+        decision.vm = vms[i]
+        decision.fallback = fallbacks[i]
+        decision.decision_s = thinking[i]
+        decision.seen_up_s = ups[i]
+        decision.seen_down_s = downs[i]
+        decision.seen_edge_utilisation = edge[i]
+        messages.append(decision)
+
+
+def _put_results(batch: Any, rows: list[Job]) -> None:
+    batch.due_s.extend([row.due for row in rows])
+    batch.task_id.extend([row.task_id for row in rows])
+    batch.lateness_s.extend([row.lateness_s for row in rows])
+    batch.slip_s.extend([row.slip_s for row in rows])
+    batch.outcome.extend([row.outcome for row in rows])
+    batch.server.extend([row.server for row in rows])
+    batch.upload_s.extend([row.upload_s for row in rows])
+    batch.backhaul_s.extend([row.backhaul_s for row in rows])
+    batch.propagation_s.extend([row.propagation_s for row in rows])
+    batch.compute_s.extend([row.compute_s for row in rows])
+    batch.download_s.extend([row.download_s for row in rows])
+
+
+def _take_results(table: _Table, world: World) -> list[Job]:
+    batch: Final = table.batch
+    ids, outcomes = table.ints(batch.task_id), table.ints(batch.outcome)
+    servers, propagation = table.ints(batch.server), table.floats(batch.propagation_s)
+    lateness, slips = table.floats(batch.lateness_s), table.floats(batch.slip_s)
+    uploads, downloads = table.floats(batch.upload_s), table.floats(batch.download_s)
+    backhaul, compute = table.floats(batch.backhaul_s), table.floats(batch.compute_s)
+    jobs = []
+    for i, due_s in enumerate(table.due_s):
+        job = Job(world.layout.fleet_of(ids[i]), ids[i], slips[i], lateness[i])
+        job.due = due_s
+        job.outcome = outcomes[i]
+        job.server = servers[i]
+        job.upload_s = uploads[i]
+        job.backhaul_s = backhaul[i]
+        job.propagation_s = propagation[i]
+        job.compute_s = compute[i]
+        job.download_s = downloads[i]
+        jobs.append(job)
+    return jobs
+
+
+def _put_jobs(batch: Any, rows: list[Job]) -> None:
+    _put_results(batch.so_far, rows)
+    batch.to.extend([row.to for row in rows])
+    batch.step.extend([row.step for row in rows])
+    batch.app.extend([row.app for row in rows])
+    batch.route.extend([row.route for row in rows])
+    batch.input_kb.extend([row.input_kb for row in rows])
+    batch.output_kb.extend([row.output_kb for row in rows])
+    batch.length_mi.extend([row.length_mi for row in rows])
+    batch.origin.extend([row.origin for row in rows])
+    batch.vm.extend([row.vm for row in rows])
+    batch.fallback.extend([row.fallback for row in rows])
+
+
+def _take_jobs(batch: Any, world: World) -> list[Job]:
+    table: Final = _Table(batch.so_far)
+    addresses, steps = table.ints(batch.to), table.ints(batch.step)
+    apps, routes, origins = table.ints(batch.app), table.ints(batch.route), table.ints(batch.origin)
+    inputs, outputs = table.floats(batch.input_kb), table.floats(batch.output_kb)
+    lengths = table.floats(batch.length_mi)
+    vms, fallbacks = table.ints(batch.vm), table.ints(batch.fallback)
+    jobs = _take_results(table, world)
+    for i, job in enumerate(jobs):
+        job.to = addresses[i]
+        job.step = steps[i]
+        job.app = apps[i]
+        job.route = routes[i]
+        job.input_kb = inputs[i]
+        job.output_kb = outputs[i]
+        job.length_mi = lengths[i]
+        job.origin = origins[i]
+        job.vm = vms[i]
+        job.fallback = fallbacks[i]
+    return jobs
+
+
+def _put_outcomes(batch: Any, rows: list[Feedback]) -> None:
+    batch.due_s.extend([row.due for row in rows])
+    batch.task_id.extend([row.task_id for row in rows])
+    batch.outcome.extend([row.outcome for row in rows])
+    batch.service_time_s.extend([row.service_time_s for row in rows])
+
+
+def _take_outcomes(table: _Table, messages: list[Message]) -> None:
+    ids, outcomes = table.ints(table.batch.task_id), table.ints(table.batch.outcome)
+    times = table.floats(table.batch.service_time_s)
+    for i, due_s in enumerate(table.due_s):
+        feedback = Feedback(ids[i], outcomes[i], times[i])
+        feedback.due = due_s
+        messages.append(feedback)
+
+
+def _put_reports(batch: Any, rows: list[LoadReport]) -> None:
+    batch.due_s.extend([row.due for row in rows])
+    batch.sender.extend([row.sender for row in rows])
+    batch.utilisation.extend([row.utilisation for row in rows])
+    batch.radio_up_s.extend([row.radio_up_s for row in rows])
+    batch.radio_down_s.extend([row.radio_down_s for row in rows])
+    batch.wan_up_s.extend([row.wan_up_s for row in rows])
+    batch.wan_down_s.extend([row.wan_down_s for row in rows])
+
+
+def _take_reports(table: _Table, messages: list[Message]) -> None:
+    batch: Final = table.batch
+    senders, loads = table.ints(batch.sender), table.floats(batch.utilisation)
+    ups, downs = table.floats(batch.radio_up_s), table.floats(batch.radio_down_s)
+    wan_ups, wan_downs = table.floats(batch.wan_up_s), table.floats(batch.wan_down_s)
+    for i, due_s in enumerate(table.due_s):
+        report = LoadReport(senders[i], loads[i], ups[i], downs[i], wan_ups[i], wan_downs[i])
+        report.due = due_s
+        messages.append(report)

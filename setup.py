@@ -1,0 +1,62 @@
+"""Builds one wheel from several source roots, with the hot modules compiled by mypyc.
+
+Without a C compiler, in an editable install, or with VECBED_COMPILE=0, they stay interpreted.
+"""
+
+import os
+import shlex
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+ROOTS = ["proto", "core", "loadgen", "services", "orchestrator", "deploy", "lab"]
+COMPILED = {
+    "core/vecbed_core": (
+        "draws heap layout link messages meter road rows runtime sharing task vm world"
+    ),
+    "loadgen/vecbed_loadgen": "energy fleet lost workload",
+    "services/vecbed_services": "cloud live_runtime rsu server wire",
+    "orchestrator/vecbed_orchestrator": "desk guard live_desk orchestrator policy policies/[a-z]*",
+    "deploy/vecbed_deploy": "assembly",
+}
+
+
+def can_compile() -> bool:
+    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")
+    command = [*compiler, "-I", sysconfig.get_path("include"), "-fsyntax-only", "-x", "c", "-"]
+    try:
+        probe = subprocess.run(command, input=b"#include <Python.h>\n", capture_output=True)
+    except OSError:
+        return False
+    return probe.returncode == 0
+
+
+def extensions() -> list:
+    building = {"bdist_wheel", "build", "build_ext"} & set(sys.argv)
+    if not building or os.environ.get("VECBED_COMPILE") == "0" or not can_compile():
+        return []
+    from mypyc.build import mypycify
+
+    paths = [
+        str(path)
+        for folder, names in COMPILED.items()
+        for name in names.split()
+        for path in sorted(Path(folder).glob(f"{name}.py"))
+    ]
+    # The build has none of the run-time dependencies; `make lint` checks types with all of them.
+    os.environ["MYPYPATH"] = os.pathsep.join(ROOTS)
+    flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
+    modules = mypycify([*flags, *paths], group_name="vecbed_core._compiled", debug_level="0")
+    for module in modules:
+        # Fused multiply-adds would round differently from interpreted Python.
+        module.extra_compile_args = [*module.extra_compile_args, "-ffp-contract=off", "-Wno-error"]
+    return modules
+
+
+packages = {
+    name: f"{root}/{name.replace('.', '/')}" for root in ROOTS for name in find_packages(root)
+}
+setup(packages=list(packages), package_dir=packages, ext_modules=extensions())
