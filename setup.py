@@ -15,7 +15,7 @@ from setuptools import find_packages, setup
 ROOTS = ["proto", "core", "loadgen", "services", "orchestrator", "deploy", "lab"]
 COMPILED = {
     "core/vecbed_core": (
-        "draws heap layout link messages meter road rows runtime sharing task vm world"
+        "agenda draws heap layout link messages meter road rows runtime sharing task vm world"
     ),
     "loadgen/vecbed_loadgen": "energy fleet lost workload",
     "services/vecbed_services": "cloud live_runtime rsu server wire",

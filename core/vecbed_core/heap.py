@@ -1,14 +1,19 @@
 """A priority queue whose entries can be moved or removed in place.
 
 `heapq` would need a tuple and a boxed float for each entry and cannot move one; every task
-passes through here about twenty times. Entries with equal keys leave in the order they came.
+passes through a heap about twenty times. Entries with equal keys leave in the order they came.
 """
 
-from math import inf
-from typing import Final, final
+from __future__ import annotations
 
-from librt.vecs import append, pop, vec
+from math import inf
+from typing import TYPE_CHECKING, Final, final
+
+from librt.vecs import append, vec
 from mypy_extensions import i64, mypyc_attr
+
+if TYPE_CHECKING:
+    from vecbed_core.runtime import Runtime
 
 
 @mypyc_attr(acyclic=True)
@@ -20,6 +25,13 @@ class Entry:
         self.order: i64 = 0
         self.slot: i64 = -1
 
+    def happen(self, runtime: Runtime) -> None:
+        """For entries of an agenda. It is declared here to spare each event a type check."""
+        raise NotImplementedError
+
+
+_VACANT: Final = Entry()
+
 
 def _before(a: Entry, b: Entry) -> bool:
     return a.due < b.due or (a.due == b.due and a.order < b.order)
@@ -27,66 +39,64 @@ def _before(a: Entry, b: Entry) -> bool:
 
 @final
 class Heap:
+    """The first `size` of `entries` are in use, and the first of those is the earliest."""
+
     def __init__(self) -> None:
-        self.entries = vec[Entry]()
+        self.entries = vec[Entry]([_VACANT, _VACANT])
+        self.size: i64 = 0
+        self.first_due = inf
         self._pushes: i64 = 0
-
-    def size(self) -> i64:
-        return len(self.entries)
-
-    def first_due(self) -> float:
-        return self.entries[0].due if len(self.entries) else inf
 
     def push(self, entry: Entry, due: float) -> None:
         """Add `entry`, or move it if it is here already."""
         entry.due = due
         entry.order = self._pushes
         self._pushes += 1
-        if entry.slot < 0:
-            self.entries = append(self.entries, entry)
-            self._raise(entry, len(self.entries) - 1)
-        else:
+        if entry.slot >= 0:
             self._settle(entry, entry.slot)
-
-    def pop(self) -> Entry:
-        first = self.entries[0]
-        self.remove(first)
-        return first
+            return
+        slot = self.size
+        self.size = slot + 1
+        if slot == len(self.entries):
+            self.entries = append(self.entries, entry)
+        self._raise(entry, slot)
 
     def remove(self, entry: Entry) -> None:
-        """Take `entry` out, if it is here."""
+        """Take out an entry that is here."""
         slot = entry.slot
-        if slot < 0:
-            return
         entry.slot = -1
-        self.entries, last = pop(self.entries)
-        if last is not entry:
+        size = self.size - 1
+        self.size = size
+        last = self.entries[size]
+        self.entries[size] = _VACANT
+        if size == 0:
+            self.first_due = inf
+        elif last is not entry:
             self._settle(last, slot)
 
     def _settle(self, entry: Entry, slot: i64) -> None:
         # Walk the gap down to a leaf, then raise the entry: one comparison a level, not two.
-        entries: Final = self.entries
-        size: Final = len(entries)
         child = 2 * slot + 1
-        while child < size:
-            if child + 1 < size:
-                child += i64(_before(entries[child + 1], entries[child]))
-            moved = entries[child]
-            moved.slot = slot
-            entries[slot] = moved
+        while child < self.size:
+            if child + 1 < self.size:
+                child += i64(_before(self.entries[child + 1], self.entries[child]))
+            self._place(self.entries[child], slot)
             slot = child
             child = 2 * slot + 1
         self._raise(entry, slot)
 
     def _raise(self, entry: Entry, slot: i64) -> None:
-        entries: Final = self.entries
         while slot > 0:
             above = (slot - 1) >> 1
-            parent = entries[above]
+            parent = self.entries[above]
             if not _before(entry, parent):
                 break
-            parent.slot = slot
-            entries[slot] = parent
+            self._place(parent, slot)
             slot = above
+        self._place(entry, slot)
+
+    def _place(self, entry: Entry, slot: i64) -> None:
         entry.slot = slot
-        entries[slot] = entry
+        self.entries[slot] = entry
+        if slot == 0:
+            self.first_due = entry.due

@@ -19,6 +19,7 @@ FLEET_SIZE: Final = 256
 @final
 class Layout:
     def __init__(self, scenario: Scenario) -> None:
+        self.tasks_per_s: Final[float] = scenario.tasks_per_s
         self.regions: Final[int] = scenario.scale
         self.region_vehicles: Final[int] = scenario.vehicles
         self.region_rsus: Final[int] = scenario.road.rsus

@@ -68,9 +68,9 @@ class Link(Shared):
             self.enter(job, size_kb, cutoff_s)
 
     def release(self, job: Job) -> None:
-        if self.jobs.size() == 0:
+        if self.jobs.size == 0:
             self.load = 0.0
 
     def delay_s(self) -> float:
         """How long a typical transfer would take, if as many stayed beside it as there are now."""
-        return self.medium.mean_propagation_s + self._typical_s * float(self.jobs.size() + 1)
+        return self.medium.mean_propagation_s + self._typical_s * float(self.jobs.size + 1)

@@ -35,9 +35,19 @@ class Road:
             entry_s = append(entry_s, entry_s[-1] + 3.6 * road.segment_m / speed_kmh)
         self._entry_s: Final = entry_s
         self._lap_s: Final = entry_s[-1]
+        # Each vehicle's last answer, which holds for many tasks: RSU, since when, until when.
+        self._stays: Final = vec[float]([0.0] * (3 * scenario.vehicles * scenario.scale))
 
     def locate(self, vehicle: i64, time_s: float) -> tuple[int, float]:
         """The RSU whose cell the vehicle is in, and the time at which it leaves that cell."""
+        stays: Final = self._stays
+        at = 3 * vehicle
+        if not stays[at + 1] <= time_s < stays[at + 2]:
+            rsu, stays[at + 2] = self._work_out(vehicle, time_s)
+            stays[at], stays[at + 1] = float(rsu), time_s
+        return int(stays[at]), stays[at + 2]
+
+    def _work_out(self, vehicle: i64, time_s: float) -> tuple[int, float]:
         first = vehicle // self._vehicles * self._rsus
         if self._rsus == 1:
             return first, inf

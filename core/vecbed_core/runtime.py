@@ -7,11 +7,13 @@ subclasses it to send some messages to other processes and to measure how late e
 
 from __future__ import annotations
 
-from typing import Final
+from typing import Final, final
 
+from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from vecbed_core.heap import Entry, Heap
+from vecbed_core.agenda import Agenda
+from vecbed_core.heap import Entry
 from vecbed_core.layout import Layout
 
 # A live run is faithful if the 99th percentile of its tasks' lateness is at most this.
@@ -19,22 +21,16 @@ FAITHFUL_LATENESS_S: Final = 0.025
 
 
 @mypyc_attr(acyclic=True)
-class Event(Entry):
-    """Something that happens to the node at address `to`, at model time `due`."""
+class Message(Entry):
+    """For the node at address `to`. The sender gives it up: it never changes it again."""
 
     def __init__(self, to: int) -> None:
         super().__init__()
         self.to = to
 
-    def fire(self, node: Node) -> None:
-        raise NotImplementedError
-
-
-@mypyc_attr(acyclic=True)
-class Message(Event):
-    """An event from another node. The sender gives it up: it never touches it again."""
-
-    def fire(self, node: Node) -> None:
+    def happen(self, runtime: Runtime) -> None:
+        node = runtime.nodes[self.to]
+        node.reach(self.due)
         node.receive(self)
 
 
@@ -48,17 +44,25 @@ class TaskMessage(Message):
         self.slip_s = slip_s
         self.lateness_s = lateness_s
 
-    def fire(self, node: Node) -> None:
+    def happen(self, runtime: Runtime) -> None:
+        node = runtime.nodes[self.to]
+        node.reach(self.due)
         self.slip_s += node.now - self.due
-        self.lateness_s = max(self.lateness_s, node.runtime.lateness_s(self.due))
+        self.lateness_s = max(self.lateness_s, runtime.lateness_s(self.due))
         node.receive(self)
 
 
-class Alarm(Event):
+@final
+class Alarm(Entry):
     """A node's own timer."""
 
-    def fire(self, node: Node) -> None:
-        node.wake(self)
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self._node: Final = node
+
+    def happen(self, runtime: Runtime) -> None:
+        self._node.reach(self.due)
+        self._node.wake(self)
 
 
 class Node:
@@ -67,6 +71,10 @@ class Node:
         self.layout: Final = runtime.layout
         self.address: Final = address
         self.now = 0.0  # never goes back
+
+    @final
+    def reach(self, time_s: float) -> None:
+        self.now = max(self.now, time_s)
 
     def start(self) -> None:
         """Called once, at time 0."""
@@ -81,18 +89,20 @@ class Node:
 class Runtime:
     def __init__(self, layout: Layout) -> None:
         self.layout: Final = layout
-        self.agenda: Final = Heap()
-        self.nodes: Final[list[Node | None]] = [None] * layout.nodes
+        self.agenda: Final = Agenda(layout.tasks_per_s)
         self.time_s = 0.0  # everything due before this has been handled
         self.paused = False  # makes `advance` return early; a signal handler may set it
+        self.nodes: Final = vec[Node]([Node(self, -1)] * layout.nodes)  # -1: in another process
 
     def add(self, node: Node) -> None:
         self.nodes[node.address] = node
 
+    def has(self, address: int) -> bool:
+        return 0 <= address < len(self.nodes) and self.nodes[address].address == address
+
     def start(self) -> None:
         for node in self.nodes:
-            if node is not None:
-                node.start()
+            node.start()
 
     def send(self, message: Message, due: float) -> None:
         self.agenda.push(message, due)
@@ -107,18 +117,12 @@ class Runtime:
     def advance(self, until_s: float, most: i64) -> bool:
         """Handle events due by `until_s`, at most `most` of them. True if that was all."""
         agenda: Final = self.agenda
-        while agenda.first_due() <= until_s:
-            if most == 0 or self.paused:
-                return False
+        while most > 0 and not self.paused:
+            event = agenda.pop(until_s)
+            if event is None:
+                self.time_s = max(self.time_s, until_s)
+                return True
+            self.time_s = max(self.time_s, event.due)
+            event.happen(self)
             most -= 1
-            event = agenda.pop()
-            assert isinstance(event, Event)
-            node = self.nodes[event.to]
-            assert node is not None
-            if event.due > node.now:
-                node.now = event.due
-            if event.due > self.time_s:
-                self.time_s = event.due
-            event.fire(node)
-        self.time_s = max(self.time_s, until_s)
-        return True
+        return False

@@ -10,9 +10,9 @@ from __future__ import annotations
 from math import inf
 from typing import Final
 
-from vecbed_core.heap import Heap
+from vecbed_core.heap import Entry, Heap
 from vecbed_core.messages import Job
-from vecbed_core.runtime import Event, Node
+from vecbed_core.runtime import Node, Runtime
 
 
 class Owner(Node):
@@ -25,11 +25,11 @@ class Owner(Node):
         raise NotImplementedError
 
 
-class Shared(Event):
+class Shared(Entry):
     """A shared resource. It is its own timer, due when its next job leaves."""
 
     def __init__(self, owner: Owner, rate: float, lanes: int, cutoff_cause: int) -> None:
-        super().__init__(owner.address)
+        super().__init__()
         self.owner: Final = owner
         self.rate: Final = rate
         self.jobs: Final = Heap()
@@ -50,7 +50,7 @@ class Shared(Event):
         now = self.owner.now
         elapsed_s = now - self._updated_s
         self._updated_s = now
-        count = float(self.jobs.size())
+        count = float(self.jobs.size)
         if count > 0.0:
             done = self._speed(count) * elapsed_s
             self._progress += done
@@ -69,7 +69,8 @@ class Shared(Event):
     def release(self, job: Job) -> None:
         """Bring `load` up to date, now that `job` has left."""
 
-    def fire(self, node: Node) -> None:
+    def happen(self, runtime: Runtime) -> None:
+        self.owner.reach(self.due)
         finishing = self.due < self._cutoff_s
         self.catch_up()
         job = self._first() if finishing else self._first_cut_off()
@@ -97,7 +98,7 @@ class Shared(Event):
 
     def _first_cut_off(self) -> Job | None:
         earliest = self._first()
-        for job in self.jobs.entries:
+        for job in self.jobs.entries[: self.jobs.size]:
             assert isinstance(job, Job)
             if job.cutoff_s < earliest.cutoff_s:
                 earliest = job
@@ -105,13 +106,13 @@ class Shared(Event):
         return earliest if earliest.cutoff_s <= self._updated_s else None
 
     def _set_timer(self) -> None:
-        count = float(self.jobs.size())
+        count = float(self.jobs.size)
         if count == 0.0:
             # Starting each busy period from zero keeps rounding from building up.
             self._progress = 0.0
             self.backlog = 0.0
             self._cutoff_s = inf
             return
-        left = max(0.0, self.jobs.first_due() - self._progress)
+        left = max(0.0, self.jobs.first_due - self._progress)
         finish_s = self._updated_s + left / self._speed(count)
         self.owner.runtime.agenda.push(self, min(finish_s, self._cutoff_s))

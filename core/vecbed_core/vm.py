@@ -5,6 +5,9 @@ from __future__ import annotations
 from math import inf
 from typing import TYPE_CHECKING, Final, final
 
+from librt.vecs import vec
+from mypy_extensions import i64
+
 from vecbed_core.messages import COMPUTE, UNSET, Job
 from vecbed_core.sharing import Owner, Shared
 from vecbed_core.task import TIMEOUT
@@ -21,9 +24,9 @@ _FULL: Final = 1_000_000_000
 class Vm(Shared):
     """Its `load` is the sum of the shares of the tasks that it is running."""
 
-    def __init__(self, owner: Owner, settings: ServerSettings, shares: list[int]) -> None:
+    def __init__(self, owner: Owner, settings: ServerSettings, shares: vec[i64]) -> None:
         super().__init__(owner, settings.speed_mips, settings.cores, TIMEOUT)
-        self.used = 0
+        self.used: i64 = 0
         self._shares: Final = shares
 
     def admit(self, job: Job) -> bool:
@@ -32,21 +35,21 @@ class Vm(Shared):
             return False
         self.catch_up()
         self.used = used
-        self.load = used / _FULL
+        self.load = float(used) / _FULL
         job.step = COMPUTE
         self.enter(job, job.length_mi, inf)
         return True
 
     def release(self, job: Job) -> None:
         self.used -= self._shares[job.app]
-        self.load = self.used / _FULL
+        self.load = float(self.used) / _FULL
 
 
 @final
 class VmPool:
     def __init__(self, owner: Owner, settings: ServerSettings, app_shares: list[float]) -> None:
-        shares = [round(share * _FULL) for share in app_shares]
-        self.vms: Final = [Vm(owner, settings, shares) for _ in range(settings.vms)]
+        shares = vec[i64]([round(share * _FULL) for share in app_shares])
+        self.vms: Final = vec[Vm]([Vm(owner, settings, shares) for _ in range(settings.vms)])
 
     def admit(self, job: Job) -> bool:
         """Run `job` on the VM that it names, or else on the least loaded, if that has room."""
@@ -59,7 +62,7 @@ class VmPool:
         return best.admit(job)
 
     def utilisation(self) -> float:
-        used = 0
+        used: i64 = 0
         for vm in self.vms:
             used += vm.used
-        return used / (_FULL * len(self.vms))
+        return float(used) / (_FULL * float(len(self.vms)))

@@ -10,7 +10,7 @@ from typing import Final, final
 
 from vecbed_core.messages import CELLULAR_UP, COMPUTE, WLAN_UP, Decision, Feedback, Job, Request
 from vecbed_core.rows import Flight, RowWriter, blank_job
-from vecbed_core.runtime import Alarm, Message, Runtime, TaskMessage
+from vecbed_core.runtime import Alarm, Message, Runtime
 from vecbed_core.sharing import Owner, Shared
 from vecbed_core.task import (
     CLOUD_CELLULAR,
@@ -35,8 +35,8 @@ class Fleet(Owner):
         self._energy: Final = Energy(demand.world.scenario)
         self._rows: Final = rows
         self._end_s: Final[float] = demand.world.scenario.duration_s
-        self._arrival: Final = Alarm(self.address)
-        self._expiry: Final = Alarm(self.address)
+        self._arrival: Final = Alarm(self)
+        self._expiry: Final = Alarm(self)
         self._flights: Final[dict[int, Flight]] = {}
         # Time-outs fall in order of creation, so one alarm and a queue serve all tasks. Those
         # before `_decided` in the queue are past their decision.
@@ -69,7 +69,7 @@ class Fleet(Owner):
             self._expire()
 
     def receive(self, message: Message) -> None:
-        assert isinstance(message, TaskMessage)
+        assert isinstance(message, (Job, Decision))
         flight = self._flights.get(message.task_id)
         if flight is None:
             self.runtime.discard(message)
@@ -77,7 +77,7 @@ class Fleet(Owner):
         flight.lateness_s = max(flight.lateness_s, message.lateness_s)
         if isinstance(message, Job):
             self._end(flight, message, message.outcome, self.now)
-        elif isinstance(message, Decision) and flight.decision is None:
+        elif flight.decision is None:
             self._dispatch(flight, message)
 
     def finished(self, job: Job) -> None:

@@ -84,7 +84,7 @@ class Workload:
 
     def next_s(self) -> float:
         """When the next task is created."""
-        return self._vehicles.first_due()
+        return self._vehicles.first_due
 
     def create(self) -> Task:
         vehicle = self._vehicles.entries[0]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from librt.vecs import vec
+
 from vecbed_core.layout import ORCHESTRATOR
 from vecbed_core.messages import Decision, Feedback, LoadReport, Request
 from vecbed_core.runtime import Message, Runtime
@@ -42,8 +44,9 @@ class Orchestrator(Asker):
         self._cloud_round_robin: Final[bool] = scenario.cloud.placement == "round-robin"
         self._answer_within_s: Final = world.decision_timeout_s - world.control_latency_s
         # The latest report from each server, by address.
-        self._reports: Final = [LoadReport(0, 0.0, 0.0, 0.0, 0.0, 0.0)] * self.layout.first_fleet
-        self._regions: Final = [_Region() for _ in range(self.layout.regions)]
+        silence = LoadReport(0, 0.0, 0.0, 0.0, 0.0, 0.0)
+        self._reports: Final = vec[LoadReport]([silence] * self.layout.first_fleet)
+        self._regions: Final = vec[_Region]([_Region() for _ in range(self.layout.regions)])
         self._cases: Final[dict[int, Case]] = {}
 
     def drained(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import inf, isfinite
+from math import inf
 from time import monotonic
 from typing import Final, final
 
@@ -71,7 +71,7 @@ class LiveRuntime(Runtime):
             self.dropped += 1
 
     def send(self, message: Message, due: float) -> None:
-        if self.nodes[message.to] is not None:
+        if self.has(message.to):
             self.agenda.push(message, due)
             return
         outbox = self.outboxes[self._host_of[message.to]]
@@ -88,12 +88,12 @@ class LiveRuntime(Runtime):
     def accept(self, frame: bytes) -> None:
         messages = wire.decode(frame, self._world)
         for message in messages:
-            if not 0 <= message.to < len(self.nodes) or self.nodes[message.to] is None:
+            if not self.has(message.to):
                 raise ValueError(f"node {message.to} is not on this host")
-            if not isfinite(message.due):
-                raise ValueError("due_s must be finite")
+            if not 0.0 <= message.due < inf:
+                raise ValueError("due_s must be finite and not negative")
         for message in messages:
-            if self.agenda.size() < AGENDA_LIMIT:
+            if self.agenda.size < AGENDA_LIMIT:
                 self.agenda.push(message, message.due)
             else:
                 self._shed(message)

@@ -24,7 +24,7 @@ class Server(Owner):
         period_s: float = world.scenario.control.report_period_s
         self._period_s: Final = period_s
         self._phase_s: Final = period_s * (region % _REPORT_TURNS) / _REPORT_TURNS
-        self._report_alarm: Final = Alarm(address)
+        self._report_alarm: Final = Alarm(self)
         self._reported = LoadReport(address, -1.0, 0.0, 0.0, 0.0, 0.0)
 
     def load_report(self) -> LoadReport:
