@@ -1,8 +1,8 @@
 """The pending events of a process, as a calendar queue (Brown, "Calendar Queues", 1988).
 
-Time is cut into short days, dealt round a ring of small heaps. A day holds a few events, so adding
-or taking one costs about the same with a hundred pending as with a hundred thousand. The length of
-a day affects only speed: events leave by time, and by order of arrival when times are equal.
+Time is cut into short days, dealt round a ring of small heaps. A day holds few events, so adding or
+taking one is cheap however many are pending. The length of a day affects only speed: events leave
+by time, and by order of arrival when times are equal.
 """
 
 from math import inf
@@ -14,16 +14,18 @@ from mypy_extensions import i64
 from vecbed_core.heap import Entry, Heap
 
 _DAYS_PER_TASK: Final = 8.0  # a task is about a dozen events
+# A ring of more and shorter days falls out of the cache, which costs more than it saves.
+_MOST_DAYS_PER_S: Final = 8000.0
 _LAST_DAY: Final = 2.0**52  # later days would not be exact as floats; they are all this one
 
 
 @final
 class Agenda:
     def __init__(self, tasks_per_s: float) -> None:
-        days = 1 << min(16, max(4, int(tasks_per_s).bit_length()))
+        days = 1 << min(10, max(4, int(tasks_per_s).bit_length()))
         self._heaps: Final = vec[Heap]([Heap() for _ in range(days)])
         self._mask: Final[i64] = days - 1
-        self._days_per_s: Final = _DAYS_PER_TASK * tasks_per_s
+        self._days_per_s: Final = min(_DAYS_PER_TASK * tasks_per_s, _MOST_DAYS_PER_S)
         self._today: i64 = 0  # nothing is due on an earlier day
         self.size: i64 = 0
 
@@ -51,7 +53,7 @@ class Agenda:
         heap = self._first_heap()
         if heap.first_due > until:
             return None
-        first = heap.entries[0]
+        first = heap.first
         heap.remove(first)
         self.size -= 1
         return first

@@ -39,13 +39,18 @@ def _before(a: Entry, b: Entry) -> bool:
 
 @final
 class Heap:
-    """The first `size` of `entries` are in use, and the first of those is the earliest."""
+    """Most heaps hold one entry or none, so the earliest is kept apart from the rest."""
 
     def __init__(self) -> None:
-        self.entries = vec[Entry]([_VACANT, _VACANT])
+        self.first = _VACANT
         self.size: i64 = 0
         self.first_due = inf
         self._pushes: i64 = 0
+        # Slot n is at index n - 1. Room made now is room that no mid-run collection must scan.
+        self._rest = vec[Entry]([_VACANT] * 7)
+
+    def at(self, slot: i64) -> Entry:
+        return self._rest[slot - 1] if slot else self.first
 
     def push(self, entry: Entry, due: float) -> None:
         """Add `entry`, or move it if it is here already."""
@@ -57,8 +62,8 @@ class Heap:
             return
         slot = self.size
         self.size = slot + 1
-        if slot == len(self.entries):
-            self.entries = append(self.entries, entry)
+        if slot > len(self._rest):
+            self._rest = append(self._rest, entry)
         self._raise(entry, slot)
 
     def remove(self, entry: Entry) -> None:
@@ -67,11 +72,13 @@ class Heap:
         entry.slot = -1
         size = self.size - 1
         self.size = size
-        last = self.entries[size]
-        self.entries[size] = _VACANT
         if size == 0:
+            self.first = _VACANT
             self.first_due = inf
-        elif last is not entry:
+            return
+        last = self._rest[size - 1]
+        self._rest[size - 1] = _VACANT
+        if last is not entry:
             self._settle(last, slot)
 
     def _settle(self, entry: Entry, slot: i64) -> None:
@@ -79,8 +86,8 @@ class Heap:
         child = 2 * slot + 1
         while child < self.size:
             if child + 1 < self.size:
-                child += i64(_before(self.entries[child + 1], self.entries[child]))
-            self._place(self.entries[child], slot)
+                child += i64(_before(self._rest[child], self._rest[child - 1]))
+            self._place(self._rest[child - 1], slot)
             slot = child
             child = 2 * slot + 1
         self._raise(entry, slot)
@@ -88,7 +95,7 @@ class Heap:
     def _raise(self, entry: Entry, slot: i64) -> None:
         while slot > 0:
             above = (slot - 1) >> 1
-            parent = self.entries[above]
+            parent = self.at(above)
             if not _before(entry, parent):
                 break
             self._place(parent, slot)
@@ -97,6 +104,8 @@ class Heap:
 
     def _place(self, entry: Entry, slot: i64) -> None:
         entry.slot = slot
-        self.entries[slot] = entry
-        if slot == 0:
+        if slot:
+            self._rest[slot - 1] = entry
+        else:
+            self.first = entry
             self.first_due = entry.due

@@ -92,13 +92,14 @@ class Shared(Entry):
         return self.rate if count <= self._lanes else self.rate * self._lanes / count
 
     def _first(self) -> Job:
-        job = self.jobs.entries[0]
+        job = self.jobs.first
         assert isinstance(job, Job)
         return job
 
     def _first_cut_off(self) -> Job | None:
         earliest = self._first()
-        for job in self.jobs.entries[: self.jobs.size]:
+        for slot in range(self.jobs.size):
+            job = self.jobs.at(slot)
             assert isinstance(job, Job)
             if job.cutoff_s < earliest.cutoff_s:
                 earliest = job

@@ -7,6 +7,8 @@ import pickle
 import sys
 import threading
 
+import uvloop
+
 from vecbed_core.errors import PolicyError
 from vecbed_core.scenario import Scenario
 from vecbed_core.world import World
@@ -44,7 +46,7 @@ class _Output(io.TextIOBase):
 
 def start(plan: Plan, index: int) -> dict[str, object]:
     """Start host number `index`, and say where it listens or why it could not start."""
-    loop = asyncio.new_event_loop()
+    loop = uvloop.new_event_loop()
     threading.Thread(target=loop.run_forever, name="host", daemon=True).start()
     try:
         address = asyncio.run_coroutine_threadsafe(_serve(plan, index), loop).result()

@@ -1,5 +1,6 @@
 """`tasks.parquet`, written in blocks so that memory does not grow with the run."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES
 FORMAT_VERSION = 1
 Columns = dict[str, NDArray[Any]]
 
-_GROUP_ROWS = 65_536
+# Encoding a group takes a core, so on the live clock it must be over in a few milliseconds.
+_GROUP_ROWS = {"virtual": 65_536, "live": 16_384}
 _DTYPE = np.dtype(ROW)
 _MAY_BE_UNKNOWN = {
     "energy_j",
@@ -48,6 +50,7 @@ class TaskTable:
         self._schema = pa.schema(fields, {"vecbed_format_version": str(FORMAT_VERSION)})
         self._pending: list[pa.RecordBatch] = []
         self._pending_rows = 0
+        self._group_rows = _GROUP_ROWS[scenario.clock]
         self._writer = pq.ParquetWriter(
             folder / "tasks.parquet",
             self._schema,
@@ -55,6 +58,8 @@ class TaskTable:
             use_dictionary=list(names),
             write_statistics=["created_s", "warmup"],  # type: ignore[arg-type]
         )
+        self._scribe = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
         self._journal_path = folder / "tasks.arrows"
         self._journal = None
         if scenario.clock == "live":
@@ -66,11 +71,13 @@ class TaskTable:
             self._journal.write_batch(batch)
         self._pending.append(batch)
         self._pending_rows += len(batch)
-        if self._pending_rows >= _GROUP_ROWS:
+        if self._pending_rows >= self._group_rows:
             self._flush()
 
     def close(self) -> None:
         self._flush()
+        self._flush()  # waits for the last block
+        self._scribe.shutdown()
         self._writer.close()
         if self._journal is not None:
             self._journal.close()
@@ -78,8 +85,11 @@ class TaskTable:
 
     def _flush(self) -> None:
         pending, self._pending, self._pending_rows = self._pending, [], 0
+        if self._writing is not None:
+            self._writing.result()
         if pending:
-            self._writer.write_table(pa.Table.from_batches(pending))
+            table = pa.Table.from_batches(pending)
+            self._writing = self._scribe.submit(self._writer.write_table, table)
 
     def _batch(self, columns: Columns, schema: pa.Schema | None = None) -> pa.RecordBatch:
         arrays: list[pa.Array[Any]] = []

@@ -93,7 +93,7 @@ class Fleet(Owner):
             self.runtime.agenda.push(self._arrival, self._workload.next_s())
 
     def _ask(self) -> None:
-        task = self._workload.create()
+        task = self._workload.take()
         lateness_s = self.runtime.lateness_s(task.created_s)
         flight = Flight(task, lateness_s)
         self._flights[task.id] = flight

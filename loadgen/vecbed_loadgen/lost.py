@@ -19,7 +19,7 @@ def lost_rows(
     for block in blocks:
         workload = Workload(demand, block)
         while workload.next_s() <= until_s:
-            task = workload.create()
+            task = workload.take()
             if task.created_s >= from_s and task.id not in recorded:
                 flight = Flight(task, nan)
                 flight.outcome = TESTBED_LOST

@@ -16,6 +16,8 @@ from vecbed_core.layout import FLEET_SIZE
 from vecbed_core.task import App, Task
 from vecbed_core.world import World
 
+_BATCH: Final = 64
+
 
 @final
 class _Spread:
@@ -81,13 +83,26 @@ class Workload:
         for number in range(first, min(first + FLEET_SIZE, demand.world.layout.vehicles)):
             app = pick(demand.shares, demand.app_draws.uniform(number, 0))
             self._plan(_Vehicle(number, demand.habits[app]), 0.0)
+        self._ahead = self._batch()
 
     def next_s(self) -> float:
         """When the next task is created."""
-        return self._vehicles.first_due
+        return self._ahead[-1].created_s
 
-    def create(self) -> Task:
-        vehicle = self._vehicles.entries[0]
+    def take(self) -> Task:
+        task = self._ahead.pop()
+        if not self._ahead:
+            self._ahead = self._batch()
+        return task
+
+    def _batch(self) -> list[Task]:
+        """Among hundreds of blocks, drawing one task at a time would miss the cache throughout."""
+        tasks = [self._create() for _ in range(_BATCH)]
+        tasks.reverse()
+        return tasks
+
+    def _create(self) -> Task:
+        vehicle = self._vehicles.first
         assert isinstance(vehicle, _Vehicle)
         world: Final = self._demand.world
         draws: Final = self._demand.size_draws

@@ -16,7 +16,8 @@ the orchestrator, 1+k for the cloud of region k, 1+K+r for RSU r, and 1+K+K*R+v/
 fleet that holds vehicle v. An app is its position in the scenario.
 
 Batches. Each message from Requests to LoadReports is a table: every field is a column, all
-columns have one length, and a row is one message between two nodes.
+columns have one length, and a row is one message between two nodes. Columns must be packed,
+as proto3 does by default.
 
 Time is model time, in seconds from the start of the run. A row is sent ahead of its `due_s`;
 the receiver holds it until then and goes on from that stamp, so the cost of the RPC hides

@@ -26,7 +26,7 @@ from vecbed_services.server import Server
 @final
 class Cloud(Server):
     def __init__(self, runtime: Runtime, world: World, region: int, meter: Meter) -> None:
-        super().__init__(runtime, runtime.layout.cloud_address(region), world, region)
+        super().__init__(runtime, runtime.layout.cloud_address(region), world, region, 0.0)
         self._wan_up: Final = self.link(world.wan, "up", meter)
         self._wan_down: Final = self.link(world.wan, "down", meter)
         self._cellular_up: Final = self.link(world.cellular, "up", meter)

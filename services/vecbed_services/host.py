@@ -20,7 +20,7 @@ from vecbed_services.live_runtime import LiveRuntime
 from vecbed_services.peer import Peer
 from vecbed_services.pump import Pump
 
-_STATUS_PERIOD_S = 0.1
+_STATUS_PERIOD_S = 0.2
 _LOAD_PERIOD_S = 1.0
 _LAST_OUTCOMES_S = 1.0  # how long a finishing host waits for outcomes still on their way
 
@@ -78,7 +78,7 @@ class Host:
                 self._runtime.accept(frame)
             except (ValueError, DecodeError) as error:
                 await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
-            self._pump.poke()
+            self._pump.absorb()
         return pb.Ack()
 
     async def _connect(self, peers: pb.Peers, context: Context) -> pb.Ack:

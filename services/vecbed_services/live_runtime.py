@@ -52,7 +52,6 @@ class LiveRuntime(Runtime):
         self.speed: Final[float] = world.scenario.speed
         self.epoch_s = inf
         self.dropped = 0
-        self.sent = 0
         self._world: Final = world
         self._host_of: Final = host_of
         self._ruinous_s: Final = max(FAITHFUL_LATENESS_S, world.decision_timeout_s / 4)
@@ -79,11 +78,10 @@ class LiveRuntime(Runtime):
         if len(outbox.messages) >= OUTBOX_LIMIT:
             self._shed(message)
             return
-        self.sent += 1
         outbox.messages.append(message)
-        # Spend a little of a long delay on gathering a bigger frame, and keep most for the RPC.
+        # Spend half of a long delay on gathering a bigger frame, and keep half for the RPC.
         slack_s = due - self.time_s - 0.005 * self.speed
-        outbox.flush_s = min(outbox.flush_s, self.time_s + 0.25 * slack_s)
+        outbox.flush_s = min(outbox.flush_s, self.time_s + 0.5 * slack_s)
 
     def accept(self, frame: bytes) -> None:
         messages = wire.decode(frame, self._world)

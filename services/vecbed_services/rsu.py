@@ -28,12 +28,16 @@ from vecbed_core.vm import VmPool
 from vecbed_core.world import World
 from vecbed_services.server import Server
 
+# Regions take turns to report, so that thousands of RSUs do not all do so in the same instant.
+_REPORT_TURNS: Final = 4
+
 
 @final
 class Rsu(Server):
     def __init__(self, runtime: Runtime, world: World, number: int, meter: Meter) -> None:
-        layout = runtime.layout
-        super().__init__(runtime, layout.rsu_address(number), world, layout.region_of(number))
+        region = runtime.layout.region_of(number)
+        phase = region % _REPORT_TURNS / _REPORT_TURNS
+        super().__init__(runtime, runtime.layout.rsu_address(number), world, region, phase)
         self._number: Final = number
         self._wlan_up: Final = self.link(world.wlan, "up", meter)
         self._wlan_down: Final = self.link(world.wlan, "down", meter)

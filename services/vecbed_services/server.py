@@ -12,18 +12,18 @@ from vecbed_core.runtime import Alarm, Runtime
 from vecbed_core.sharing import Owner
 from vecbed_core.world import World
 
-# Regions take turns to report, so that thousands of RSUs do not all do so in the same instant.
-_REPORT_TURNS: Final = 5
-
 
 class Server(Owner):
-    def __init__(self, runtime: Runtime, address: int, world: World, region: int) -> None:
+    def __init__(
+        self, runtime: Runtime, address: int, world: World, region: int, phase: float
+    ) -> None:
+        """`phase`, from 0 to 1, is where in each period this server reports."""
         super().__init__(runtime, address)
         self.world: Final = world
         self.region: Final = region
         period_s: float = world.scenario.control.report_period_s
         self._period_s: Final = period_s
-        self._phase_s: Final = period_s * (region % _REPORT_TURNS) / _REPORT_TURNS
+        self._phase_s: Final = period_s * phase
         self._report_alarm: Final = Alarm(self)
         self._reported = LoadReport(address, -1.0, 0.0, 0.0, 0.0, 0.0)
 

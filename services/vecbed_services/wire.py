@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Any, Final, final
 
+from librt.vecs import vec
+from mypy_extensions import i32, i64, u8
+
 from vecbed_core.messages import ENDED, Decision, Feedback, Job, LoadReport, Request
 from vecbed_core.runtime import Message
 from vecbed_core.task import Task
 from vecbed_core.world import World
-from vecbed_proto import testbed_pb2
+from vecbed_proto.packed import PackedFrame
 
 
 def encode(messages: list[Message]) -> bytes:
@@ -29,7 +32,7 @@ def encode(messages: list[Message]) -> bytes:
             outcomes.append(message)
         elif isinstance(message, LoadReport):
             reports.append(message)
-    frame: Any = testbed_pb2.Frame()
+    frame: Any = PackedFrame()
     if requests:
         _put_requests(frame.requests, requests)
     if decisions:
@@ -49,7 +52,7 @@ def encode(messages: list[Message]) -> bytes:
 def decode(data: bytes, world: World) -> list[Message]:
     """The frame's messages, each with its `due`. Raises ValueError if the frame is malformed."""
     messages: list[Message] = []
-    for field, batch in testbed_pb2.Frame.FromString(data).ListFields():
+    for field, batch in PackedFrame.FromString(data).ListFields():
         name: str = field.name
         if name == "requests":
             _take_requests(_Table(batch), world, messages)
@@ -70,36 +73,44 @@ def decode(data: bytes, world: World) -> list[Message]:
 class _Table:
     def __init__(self, batch: Any) -> None:
         self.batch: Final = batch
-        self.due_s: Final[list[float]] = batch.due_s[:]
+        due_s: bytes = batch.due_s
+        self._rows: Final = len(due_s) // 8
+        self.due_s: Final = self.floats(due_s)
 
-    def floats(self, column: Any) -> list[float]:
-        return self._values(column)
+    def floats(self, column: bytes) -> vec[float]:
+        return vec[float](self._view(column, "d", 8))
 
-    def ints(self, column: Any) -> list[int]:
-        return self._values(column)
+    def longs(self, column: bytes) -> vec[i64]:
+        return vec[i64](self._view(column, "q", 8))
 
-    def _values(self, column: Any) -> list[Any]:
-        values: list[Any] = column[:]
-        if len(values) != len(self.due_s):
-            raise ValueError("a batch has columns of different lengths")
-        return values
+    def ints(self, column: bytes) -> vec[i32]:
+        return vec[i32](self._view(column, "i", 4))
+
+    def codes(self, column: bytes) -> vec[u8]:
+        """An enum's values, which are varints of one byte."""
+        return vec[u8](self._view(column, "B", 1))
+
+    def _view(self, column: bytes, kind: Any, width: int) -> Any:
+        if len(column) != width * self._rows:
+            raise ValueError("a batch's columns must be packed, and all of one length")
+        return memoryview(column).cast(kind)
 
 
 def _put_requests(batch: Any, rows: list[Request]) -> None:
-    batch.due_s.extend([row.due for row in rows])
-    batch.task_id.extend([row.task_id for row in rows])
-    batch.lateness_s.extend([row.lateness_s for row in rows])
-    batch.app.extend([row.task.profile.index for row in rows])
-    batch.created_s.extend([row.task.created_s for row in rows])
-    batch.rsu.extend([row.task.rsu for row in rows])
-    batch.input_kb.extend([row.task.input_kb for row in rows])
-    batch.output_kb.extend([row.task.output_kb for row in rows])
-    batch.length_mi.extend([row.task.length_mi for row in rows])
+    batch.due_s = bytes(vec[float]([row.due for row in rows]))
+    batch.task_id = bytes(vec[i64]([row.task_id for row in rows]))
+    batch.lateness_s = bytes(vec[float]([row.lateness_s for row in rows]))
+    batch.app = bytes(vec[i32]([row.task.profile.index for row in rows]))
+    batch.created_s = bytes(vec[float]([row.task.created_s for row in rows]))
+    batch.rsu = bytes(vec[i32]([row.task.rsu for row in rows]))
+    batch.input_kb = bytes(vec[float]([row.task.input_kb for row in rows]))
+    batch.output_kb = bytes(vec[float]([row.task.output_kb for row in rows]))
+    batch.length_mi = bytes(vec[float]([row.task.length_mi for row in rows]))
 
 
 def _take_requests(table: _Table, world: World, messages: list[Message]) -> None:
     batch: Final = table.batch
-    ids, apps, rsus = table.ints(batch.task_id), table.ints(batch.app), table.ints(batch.rsu)
+    ids, apps, rsus = table.longs(batch.task_id), table.ints(batch.app), table.ints(batch.rsu)
     lateness, created = table.floats(batch.lateness_s), table.floats(batch.created_s)
     inputs, outputs = table.floats(batch.input_kb), table.floats(batch.output_kb)
     lengths = table.floats(batch.length_mi)
@@ -114,22 +125,22 @@ def _take_requests(table: _Table, world: World, messages: list[Message]) -> None
 
 
 def _put_decisions(batch: Any, rows: list[Decision]) -> None:
-    batch.due_s.extend([row.due for row in rows])
-    batch.task_id.extend([row.task_id for row in rows])
-    batch.lateness_s.extend([row.lateness_s for row in rows])
-    batch.slip_s.extend([row.slip_s for row in rows])
-    batch.route.extend([row.route for row in rows])
-    batch.vm.extend([row.vm for row in rows])
-    batch.fallback.extend([row.fallback for row in rows])
-    batch.decision_s.extend([row.decision_s for row in rows])
-    batch.seen_up_s.extend([row.seen_up_s for row in rows])
-    batch.seen_down_s.extend([row.seen_down_s for row in rows])
-    batch.seen_edge_utilisation.extend([row.seen_edge_utilisation for row in rows])
+    batch.due_s = bytes(vec[float]([row.due for row in rows]))
+    batch.task_id = bytes(vec[i64]([row.task_id for row in rows]))
+    batch.lateness_s = bytes(vec[float]([row.lateness_s for row in rows]))
+    batch.slip_s = bytes(vec[float]([row.slip_s for row in rows]))
+    batch.route = bytes(vec[u8]([row.route for row in rows]))
+    batch.vm = bytes(vec[i32]([row.vm for row in rows]))
+    batch.fallback = bytes(vec[i32]([row.fallback for row in rows]))
+    batch.decision_s = bytes(vec[float]([row.decision_s for row in rows]))
+    batch.seen_up_s = bytes(vec[float]([row.seen_up_s for row in rows]))
+    batch.seen_down_s = bytes(vec[float]([row.seen_down_s for row in rows]))
+    batch.seen_edge_utilisation = bytes(vec[float]([row.seen_edge_utilisation for row in rows]))
 
 
 def _take_decisions(table: _Table, world: World, messages: list[Message]) -> None:
     batch: Final = table.batch
-    ids, routes = table.ints(batch.task_id), table.ints(batch.route)
+    ids, routes = table.longs(batch.task_id), table.codes(batch.route)
     vms, fallbacks = table.ints(batch.vm), table.ints(batch.fallback)
     lateness, slips = table.floats(batch.lateness_s), table.floats(batch.slip_s)
     thinking, edge = table.floats(batch.decision_s), table.floats(batch.seen_edge_utilisation)
@@ -147,22 +158,22 @@ def _take_decisions(table: _Table, world: World, messages: list[Message]) -> Non
 
 
 def _put_results(batch: Any, rows: list[Job]) -> None:
-    batch.due_s.extend([row.due for row in rows])
-    batch.task_id.extend([row.task_id for row in rows])
-    batch.lateness_s.extend([row.lateness_s for row in rows])
-    batch.slip_s.extend([row.slip_s for row in rows])
-    batch.outcome.extend([row.outcome for row in rows])
-    batch.server.extend([row.server for row in rows])
-    batch.upload_s.extend([row.upload_s for row in rows])
-    batch.backhaul_s.extend([row.backhaul_s for row in rows])
-    batch.propagation_s.extend([row.propagation_s for row in rows])
-    batch.compute_s.extend([row.compute_s for row in rows])
-    batch.download_s.extend([row.download_s for row in rows])
+    batch.due_s = bytes(vec[float]([row.due for row in rows]))
+    batch.task_id = bytes(vec[i64]([row.task_id for row in rows]))
+    batch.lateness_s = bytes(vec[float]([row.lateness_s for row in rows]))
+    batch.slip_s = bytes(vec[float]([row.slip_s for row in rows]))
+    batch.outcome = bytes(vec[u8]([row.outcome for row in rows]))
+    batch.server = bytes(vec[i32]([row.server for row in rows]))
+    batch.upload_s = bytes(vec[float]([row.upload_s for row in rows]))
+    batch.backhaul_s = bytes(vec[float]([row.backhaul_s for row in rows]))
+    batch.propagation_s = bytes(vec[float]([row.propagation_s for row in rows]))
+    batch.compute_s = bytes(vec[float]([row.compute_s for row in rows]))
+    batch.download_s = bytes(vec[float]([row.download_s for row in rows]))
 
 
 def _take_results(table: _Table, world: World) -> list[Job]:
     batch: Final = table.batch
-    ids, outcomes = table.ints(batch.task_id), table.ints(batch.outcome)
+    ids, outcomes = table.longs(batch.task_id), table.codes(batch.outcome)
     servers, propagation = table.ints(batch.server), table.floats(batch.propagation_s)
     lateness, slips = table.floats(batch.lateness_s), table.floats(batch.slip_s)
     uploads, downloads = table.floats(batch.upload_s), table.floats(batch.download_s)
@@ -184,22 +195,26 @@ def _take_results(table: _Table, world: World) -> list[Job]:
 
 def _put_jobs(batch: Any, rows: list[Job]) -> None:
     _put_results(batch.so_far, rows)
-    batch.to.extend([row.to for row in rows])
-    batch.step.extend([row.step for row in rows])
-    batch.app.extend([row.app for row in rows])
-    batch.route.extend([row.route for row in rows])
-    batch.input_kb.extend([row.input_kb for row in rows])
-    batch.output_kb.extend([row.output_kb for row in rows])
-    batch.length_mi.extend([row.length_mi for row in rows])
-    batch.origin.extend([row.origin for row in rows])
-    batch.vm.extend([row.vm for row in rows])
-    batch.fallback.extend([row.fallback for row in rows])
+    batch.to = bytes(vec[i32]([row.to for row in rows]))
+    batch.step = bytes(vec[u8]([row.step for row in rows]))
+    batch.app = bytes(vec[i32]([row.app for row in rows]))
+    batch.route = bytes(vec[u8]([row.route for row in rows]))
+    batch.input_kb = bytes(vec[float]([row.input_kb for row in rows]))
+    batch.output_kb = bytes(vec[float]([row.output_kb for row in rows]))
+    batch.length_mi = bytes(vec[float]([row.length_mi for row in rows]))
+    batch.origin = bytes(vec[i32]([row.origin for row in rows]))
+    batch.vm = bytes(vec[i32]([row.vm for row in rows]))
+    batch.fallback = bytes(vec[i32]([row.fallback for row in rows]))
 
 
 def _take_jobs(batch: Any, world: World) -> list[Job]:
     table: Final = _Table(batch.so_far)
-    addresses, steps = table.ints(batch.to), table.ints(batch.step)
-    apps, routes, origins = table.ints(batch.app), table.ints(batch.route), table.ints(batch.origin)
+    addresses, steps = table.ints(batch.to), table.codes(batch.step)
+    apps, routes, origins = (
+        table.ints(batch.app),
+        table.codes(batch.route),
+        table.ints(batch.origin),
+    )
     inputs, outputs = table.floats(batch.input_kb), table.floats(batch.output_kb)
     lengths = table.floats(batch.length_mi)
     vms, fallbacks = table.ints(batch.vm), table.ints(batch.fallback)
@@ -219,14 +234,14 @@ def _take_jobs(batch: Any, world: World) -> list[Job]:
 
 
 def _put_outcomes(batch: Any, rows: list[Feedback]) -> None:
-    batch.due_s.extend([row.due for row in rows])
-    batch.task_id.extend([row.task_id for row in rows])
-    batch.outcome.extend([row.outcome for row in rows])
-    batch.service_time_s.extend([row.service_time_s for row in rows])
+    batch.due_s = bytes(vec[float]([row.due for row in rows]))
+    batch.task_id = bytes(vec[i64]([row.task_id for row in rows]))
+    batch.outcome = bytes(vec[u8]([row.outcome for row in rows]))
+    batch.service_time_s = bytes(vec[float]([row.service_time_s for row in rows]))
 
 
 def _take_outcomes(table: _Table, messages: list[Message]) -> None:
-    ids, outcomes = table.ints(table.batch.task_id), table.ints(table.batch.outcome)
+    ids, outcomes = table.longs(table.batch.task_id), table.codes(table.batch.outcome)
     times = table.floats(table.batch.service_time_s)
     for i, due_s in enumerate(table.due_s):
         feedback = Feedback(ids[i], outcomes[i], times[i])
@@ -235,13 +250,13 @@ def _take_outcomes(table: _Table, messages: list[Message]) -> None:
 
 
 def _put_reports(batch: Any, rows: list[LoadReport]) -> None:
-    batch.due_s.extend([row.due for row in rows])
-    batch.sender.extend([row.sender for row in rows])
-    batch.utilisation.extend([row.utilisation for row in rows])
-    batch.radio_up_s.extend([row.radio_up_s for row in rows])
-    batch.radio_down_s.extend([row.radio_down_s for row in rows])
-    batch.wan_up_s.extend([row.wan_up_s for row in rows])
-    batch.wan_down_s.extend([row.wan_down_s for row in rows])
+    batch.due_s = bytes(vec[float]([row.due for row in rows]))
+    batch.sender = bytes(vec[i32]([row.sender for row in rows]))
+    batch.utilisation = bytes(vec[float]([row.utilisation for row in rows]))
+    batch.radio_up_s = bytes(vec[float]([row.radio_up_s for row in rows]))
+    batch.radio_down_s = bytes(vec[float]([row.radio_down_s for row in rows]))
+    batch.wan_up_s = bytes(vec[float]([row.wan_up_s for row in rows]))
+    batch.wan_down_s = bytes(vec[float]([row.wan_down_s for row in rows]))
 
 
 def _take_reports(table: _Table, messages: list[Message]) -> None:

@@ -1,0 +1,78 @@
+"""Runs `vecbed run` as a user would, and measures it from outside."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.request import ProxyHandler, build_opener
+
+import psutil
+import pyarrow.parquet as pq
+
+VECBED = str(Path(sys.executable).with_name("vecbed"))
+
+
+@dataclass
+class Measured:
+    summary: dict[str, Any]
+    rows: int
+    cpu_s: float  # of the command itself, which on the virtual clock is everything
+    peak_mb: float  # likewise
+    first_task_s: float = 0.0  # live: from the command until /metrics shows a task
+    rss_mb: float = 0.0  # live: summed over every process, so shared pages count many times
+    pss_mb: float = 0.0  # live: shared pages count once
+
+
+def require_compiled() -> None:
+    version = subprocess.check_output([VECBED, "--version"], text=True).strip()
+    if "compiled" not in version:
+        sys.exit(f"{version}: benchmark a compiled install, as `make install` gives.")
+    print(f"{version}, Python {sys.version.split()[0]}, {os.cpu_count()} cores", flush=True)
+
+
+def run(*flags: str) -> Measured:
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder)
+        started_s = time.monotonic()
+        process = subprocess.Popen([VECBED, "run", "--out", out, *flags], stdout=subprocess.DEVNULL)
+        live = {} if "virtual" in flags else _watch(process, out, started_s)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = status
+        if status:
+            sys.exit(f"vecbed run {' '.join(flags)} failed")
+        return Measured(
+            json.loads((out / "summary.json").read_text()),
+            pq.read_metadata(out / "tasks.parquet").num_rows,
+            usage.ru_utime + usage.ru_stime,
+            usage.ru_maxrss * 1024 / 1e6,
+            **live,
+        )
+
+
+def _watch(process: subprocess.Popen[bytes], out: Path, started_s: float) -> dict[str, float]:
+    driver, listing = psutil.Process(process.pid), out / "live.json"
+    while not listing.exists():
+        if driver.status() == psutil.STATUS_ZOMBIE:
+            return {}
+        time.sleep(0.05)
+    url, opener = json.loads(listing.read_text())["metrics"], build_opener(ProxyHandler({}))
+    while b"\nvecbed_tasks_in_flight 0.0" in opener.open(url).read():
+        time.sleep(0.05)
+    found = {"first_task_s": time.monotonic() - started_s, "rss_mb": 0.0}
+    family = [driver, *driver.children(recursive=True)]
+    # Reading PSS walks a process's pages and stalls it, so that is done once, in the warm-up.
+    time.sleep(3)
+    readings = [member.memory_full_info() for member in family]
+    shared_mb = sum(reading.rss - reading.pss for reading in readings) / 1e6
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while listing.exists():
+            rss_mb = sum(member.memory_info().rss for member in family) / 1e6
+            found["rss_mb"] = max(found["rss_mb"], rss_mb)
+            time.sleep(1)
+    return found | {"pss_mb": found["rss_mb"] - shared_mb}

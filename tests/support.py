@@ -1,0 +1,153 @@
+"""Shared by several test files."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+import numpy as np
+import psutil
+import pyarrow.parquet as pq
+
+from vecbed import Policy
+from vecbed_core import scenario_file
+from vecbed_core.rows import STAGES
+from vecbed_core.world import World
+from vecbed_loadgen.workload import Demand, Workload
+
+VECBED = str(Path(sys.executable).with_name("vecbed"))
+REPOSITORY = Path(__file__).parent.parent
+IDENTITY = ["task_id", "vehicle", "app", "rsu", "created_s", "input_kb", "output_kb", "length_mi"]
+
+
+class Always(Policy):
+    def __init__(self, route):
+        self.route = route
+        self.views = []
+        self.outcomes = []
+
+    def decide(self, task, view):
+        self.views.append(view)
+        return self.route
+
+    def learn(self, outcome):
+        self.outcomes.append(outcome)
+
+
+def one_app(**changes):
+    """A scenario whose tasks are all alike."""
+    app = {
+        "share": "100%",
+        "gap": "5 s",
+        "input": "100 KB",
+        "output": "50 KB",
+        "length": "6000 MI",
+        "edge_share": "10%",
+        "cloud_share": "1%",
+        "deadline": "1 s",
+        "sensitivity": 0.5,
+    }
+    return {"apps": {"only": app | changes}, "workload": {"spread": "0%"}}
+
+
+def columns(folder):
+    """Every row of a run, in order of task id."""
+    table = pq.read_table(Path(folder) / "tasks.parquet").sort_by("task_id")
+    return {
+        name: np.array(column.to_pylist())
+        if name in ("app", "route", "outcome")
+        else column.to_numpy()
+        for name, column in zip(table.column_names, table.columns, strict=True)
+    }
+
+
+def summary_of(folder):
+    return json.loads((Path(folder) / "summary.json").read_text())
+
+
+def assert_accounted_for(folder):
+    """Each task that the workload creates has exactly one row, whose stages add up."""
+    summary, rows = summary_of(folder), columns(folder)
+    world = World(scenario_file.load(Path(folder) / "scenario.yaml"))
+    demand, expected = Demand(world), []
+    for block in range(world.layout.fleets):
+        workload = Workload(demand, block)
+        while workload.next_s() <= summary["duration_s"]:
+            expected.append(workload.take().id)
+    assert rows["task_id"].tolist() == sorted(expected)
+    stages = np.array([rows[stage] for stage in STAGES])
+    assert (stages >= 0).all()
+    np.testing.assert_allclose(stages.sum(axis=0), rows["service_time_s"], rtol=0, atol=1e-9)
+    assert not rows["wait_s"][rows["outcome"] == "success"].any()
+    assert summary["tasks"] == (~rows["warmup"]).sum()
+    assert summary["tasks"] == summary["succeeded"] + sum(summary["failed"].values())
+
+
+def cli(*arguments, **options):
+    return subprocess.run([VECBED, *arguments], capture_output=True, text=True, **options)
+
+
+def wait_for(condition, seconds=90):
+    give_up = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < give_up, "gave up waiting"
+        time.sleep(0.05)
+    return found
+
+
+class Live:
+    """`vecbed run` in the background. Leaving the block checks that it left no process behind."""
+
+    def __init__(self, *arguments, out="out", prefix=(), **options):
+        self.folder = Path(out)
+        self.process = subprocess.Popen(
+            [*prefix, VECBED, "run", "--out", out, "--warmup", "0s", *arguments],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            **options,
+        )
+        self.family = []
+
+    def __enter__(self):
+        listing = self.folder / "live.json"
+        wait_for(lambda: listing.exists() or self.process.poll() is not None)
+        assert listing.exists(), self.process.communicate()
+        self.listing = json.loads(listing.read_text())
+        self.services = {service["name"]: service for service in self.listing["services"]}
+        self.family = psutil.Process(self.process.pid).children(recursive=True)
+        return self
+
+    def scrape(self):
+
+        return build_opener(ProxyHandler({})).open(self.listing["metrics"]).read().decode()
+
+    def wait_until(self, time_s):
+        def model_time_s():
+            return float(self.scrape().split("\nvecbed_model_time_seconds ")[1].split()[0])
+
+        wait_for(lambda: model_time_s() >= time_s)
+
+    def finish(self):
+        self.stdout, self.stderr = self.process.communicate(timeout=120)
+        return self.process.returncode
+
+    def __exit__(self, kind, *details):
+        if self.process.poll() is None:
+            self.process.kill()
+            self.process.communicate()
+            psutil.wait_procs(self.family, timeout=10)
+        left = [member for member in self.family if alive(member)]
+        for member in left:
+            member.kill()
+        assert kind or not left
+
+
+def alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

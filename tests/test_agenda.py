@@ -1,0 +1,49 @@
+from math import inf
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from vecbed_core.agenda import Agenda
+from vecbed_core.draws import Draws, pick
+from vecbed_core.heap import Entry
+
+times = st.sampled_from([0.0, 0.5, 1.0, 3e7]) | st.floats(0, 0.01) | st.floats(0, 100)
+steps = st.tuples(st.sampled_from(["push", "push", "pop", "remove"]), st.integers(0, 30), times)
+
+
+@given(st.sampled_from([1e-7, 0.3, 300.0, 1e7]), st.lists(steps, min_size=30, max_size=200))
+def test_the_agenda_behaves_as_a_stably_sorted_list(tasks_per_s, script):
+    agenda, entries, model = Agenda(tasks_per_s), [Entry() for _ in range(31)], []
+    for action, index, due in script:
+        if action == "pop":
+            expected = entries[model.pop(0)[1]] if model and model[0][0] <= due else None
+            assert agenda.pop(due) is expected
+            continue
+        model = [item for item in model if item[1] != index]
+        if action == "push":
+            agenda.push(entries[index], due)
+            model = sorted([*model, (due, index)], key=lambda item: item[0])
+        else:
+            agenda.remove(entries[index])
+        assert agenda.size == len(model)
+        assert agenda.first_due() == (model[0][0] if model else inf)
+    assert [agenda.pop(inf) for _ in model] == [entries[index] for _, index in model]
+
+
+def test_draws_are_uniform_and_unrelated_across_every_part_of_the_key():
+    def grid(seed, purpose):
+        draws = Draws(seed, purpose)
+        return np.array([[draws.uniform(a, b) for b in range(200)] for a in range(200)])
+
+    values = grid(1, "sizes")
+    counts = np.histogram(values, 20, (0, 1))[0]
+    assert ((counts - 2000) ** 2 / 2000).sum() < 43.8  # chi-squared, 19 degrees, p = 0.001
+    others = [np.roll(values, 1, 0), np.roll(values, 1, 1), grid(2, "sizes"), grid(1, "loss")]
+    for other in [*others, values.T]:
+        assert abs(np.corrcoef(values.ravel(), other.ravel())[0, 1]) < 0.025
+
+
+def test_pick_follows_the_weights_and_skips_empty_ones():
+    picks = [pick([0.0, 1.0, 0.0, 3.0, 0.0], draw) for draw in (0.0, 0.249, 0.25, 1 - 1e-16)]
+    assert picks == [1, 1, 3, 3]

@@ -1,0 +1,99 @@
+"""However a live run ends, it leaves readable results and no process."""
+
+import os
+import signal
+from pathlib import Path
+
+import psutil
+import pyarrow as pa
+import pytest
+
+from support import Live, alive, assert_accounted_for, cli, summary_of, wait_for
+
+LONG = ["--duration", "5min", "--policy", "fixed"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_drains_the_run(number):
+    with Live(*LONG) as run:
+        run.wait_until(1)
+        ray_folder = Path(psutil.Process(run.services["cloud"]["pid"]).environ()["HOME"])
+        os.killpg(run.process.pid, number)  # as a terminal does
+        assert run.finish() == 128 + number
+    summary = summary_of("out")
+    assert (summary["complete"], "testbed_lost" in summary["failed"]) == (False, False)
+    assert "INCOMPLETE" in run.stdout
+    assert "<b>Incomplete.</b>" in Path("out/report.html").read_text()
+    assert not run.stderr
+    assert not ray_folder.exists()
+    assert_accounted_for("out")
+
+
+def test_ctrl_c_while_ray_starts_leaves_nothing():
+    run = Live(*LONG)
+    driver = psutil.Process(run.process.pid)
+    family = wait_for(lambda: len(found := driver.children(recursive=True)) > 3 and found)
+    run.process.send_signal(signal.SIGINT)
+    assert run.finish() == 130
+    assert not any(map(alive, family))
+    assert not run.stderr
+    assert not os.listdir()
+
+
+@pytest.mark.parametrize("name", ["fleet-0", "rsus", "orchestrator"])
+def test_a_dead_actor_ends_the_run_with_every_task_accounted_for(name):
+    with Live(*LONG) as run:
+        run.wait_until(2)
+        os.kill(run.services[name]["pid"], signal.SIGKILL)
+        assert run.finish() == 1
+    summary = summary_of("out")
+    assert run.stderr == f"Error: the {name} actor died.\n"
+    assert (summary["complete"], summary["faithful"]) == (False, False)
+    assert summary["failed"]["testbed_lost"] > 0
+    assert summary["succeeded"] > 200
+    assert_accounted_for("out")
+
+
+def test_a_killed_driver_leaves_its_journal_and_no_process():
+    with Live(*LONG) as run:
+        run.wait_until(2)
+        run.process.kill()
+        run.finish()
+        wait_for(lambda: not any(map(alive, run.family)), seconds=20)
+    assert not summary_of("out")["complete"]
+    assert len(pa.ipc.open_stream("out/tasks.arrows").read_all()) > 200
+
+
+def test_a_frozen_service_is_the_testbeds_fault_and_not_the_policys():
+    with Live("--duration", "6s", "--policy", "fixed") as run:
+        run.wait_until(1)
+        orchestrator = psutil.Process(run.services["orchestrator"]["pid"])
+        orchestrator.suspend()
+        run.wait_until(7.5)
+        orchestrator.resume()
+        assert run.finish() == 0
+    summary = summary_of("out")
+    assert summary["failed"]["decision_timeout"] > 1000
+    assert summary["dropped"] > 1000
+    assert not summary["faithful"]
+    assert_accounted_for("out")
+
+
+@pytest.mark.parametrize("method", ["decide", "__init__"])
+def test_an_exception_in_a_policy_shows_the_users_own_traceback(method):
+    Path("p.py").write_text(
+        "from vecbed import Policy, Route\n"
+        "class P(Policy):\n"
+        f"    def __init__(self): 1 / {int(method != '__init__')}\n"
+        "    def decide(self, task, view): return [Route.EDGE][task.created_s > 1]\n"
+    )
+    before = set(psutil.pids())
+    done = cli("run", "--policy", "p.py:P", "--warmup", "0s", "--out", "out")
+    assert done.returncode == 1
+    assert done.stderr.count("  File ") == 1
+    assert f'p.py", line {4 if method == "decide" else 3}, in {method}' in done.stderr
+    newcomers = [p for p in psutil.process_iter(["cwd"]) if p.pid not in before]
+    assert not [p for p in newcomers if "/vecbed-" in (p.info["cwd"] or "")]
+    if method == "decide":
+        assert not summary_of("out")["complete"]
+        assert_accounted_for("out")

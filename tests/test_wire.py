@@ -1,0 +1,116 @@
+"""The frames and the live runtime, with no sockets."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import REPOSITORY, columns
+from vecbed.task_table import unpack
+from vecbed_core import messages, scenario_file
+from vecbed_core.rows import STAGES
+from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES, TESTBED_OVERLOAD
+from vecbed_core.world import World
+from vecbed_deploy.assembly import Assembly
+from vecbed_deploy.placement import ORCHESTRATOR_HOST, host_names, host_of_each_node
+from vecbed_orchestrator import catalogue
+from vecbed_orchestrator.desk import Desk
+from vecbed_proto import testbed_pb2 as pb
+from vecbed_services import live_runtime, wire
+from vecbed_services.live_runtime import LiveRuntime
+
+BUSY = {"policy": "random", "vehicles": 900, "duration": "3 s", "warmup": "0 s", "road.rsus": 6}
+BUSY |= {"road.segment": "30 m", "links.wan.jitter": "9 ms", "links.man.loss": "5%"}
+
+
+class Hosts:
+    """A live run's hosts, joined by hand and stepped together."""
+
+    def __init__(self, settings):
+        self.scenario = scenario_file.load("highway", settings.items())
+        self.runtimes, self.assemblies, self.frames = [], [], []
+        for host in range(len(host_names(self.scenario))):
+            world = World(self.scenario)
+            runtime = LiveRuntime(world, host_of_each_node(self.scenario))
+            desk = Desk(catalogue.create(self.scenario)) if host == ORCHESTRATOR_HOST else None
+            self.assemblies.append(Assembly(runtime, world, host, desk))
+            self.runtimes.append(runtime)
+            runtime.start()
+
+    def run(self, step_s, until_s=15, cut_off=()):
+        for time_s in np.arange(0, until_s, step_s):
+            for runtime in self.runtimes:
+                for host, outbox in enumerate(runtime.outboxes):
+                    while host not in cut_off and (batch := outbox.take_frame()):
+                        # Through the generated class, as a peer in another language would be.
+                        self.frames.append(pb.Frame.FromString(wire.encode(batch)))
+                        self.runtimes[host].accept(self.frames[-1].SerializeToString())
+            for runtime in self.runtimes:
+                assert runtime.advance(float(time_s), 10**9)
+        rows = unpack(b"".join(a.progress(False).rows for a in self.assemblies), self.scenario)
+        return {name: column[np.argsort(rows["task_id"])] for name, column in rows.items()}
+
+
+@pytest.mark.parametrize("fleets", [1, 3])
+def test_frames_that_arrive_in_time_give_the_virtual_clocks_rows_exactly(virtual, fleets):
+    hosts = Hosts(BUSY | {"live.fleets": fleets})
+    rows = hosts.run(step_s=0.001)
+    expected = columns(virtual(set=BUSY, duration=3).folder)
+    assert {"success", "capacity", "loss", "mobility"} <= set(expected["outcome"])
+    names = {"app": list(hosts.scenario.apps), "route": ROUTE_NAMES, "outcome": OUTCOME_NAMES}
+    for name, column in rows.items():
+        column = np.array(names[name])[column] if name in names else column
+        np.testing.assert_array_equal(column, expected[name], name)
+    for kind in ("requests", "decisions", "results", "outcomes"):
+        carried = [i for frame in hosts.frames for i in getattr(frame, kind).task_id]
+        assert sorted(carried) == expected["task_id"].tolist()
+
+
+def test_late_frames_slip_and_the_stages_still_add_up():
+    rows = Hosts(BUSY).run(step_s=0.03)
+    stages = sum(rows[stage] for stage in STAGES)
+    assert rows["slip_s"].min() >= 0
+    assert rows["slip_s"].mean() > 0.01
+    assert stages == pytest.approx(rows["service_time_s"], abs=1e-9)
+
+
+def test_an_orchestrator_that_never_hears_gives_decision_timeouts():
+    rows = Hosts(BUSY).run(step_s=0.1, cut_off=[ORCHESTRATOR_HOST])
+    assert {OUTCOME_NAMES[code] for code in rows["outcome"]} == {"decision_timeout"}
+    assert rows["service_time_s"] == pytest.approx(1)
+
+
+def test_a_full_queue_sheds_tasks_as_testbed_overload():
+    hosts = Hosts(BUSY)
+    fleet = hosts.runtimes[-1]
+    filler = messages.Feedback(0, 0, 0.0)
+    fleet.outboxes[ORCHESTRATOR_HOST].messages.extend([filler] * live_runtime.OUTBOX_LIMIT)
+    rows = hosts.run(step_s=0.1, cut_off=[ORCHESTRATOR_HOST])
+    assert set(rows["outcome"]) == {TESTBED_OVERLOAD}
+    assert fleet.dropped == 2 * len(rows["outcome"])  # each request, and each outcome
+    assert len(fleet.outboxes[ORCHESTRATOR_HOST].messages) == live_runtime.OUTBOX_LIMIT
+
+
+def test_the_contracts_enums_are_the_models():
+    assert list(pb.Outcome.keys()) == [f"OUTCOME_{name.upper()}" for name in OUTCOME_NAMES]
+    assert list(pb.Route.keys()) == [f"ROUTE_{name.upper()}" for name in ROUTE_NAMES[:-1]]
+    assert all(getattr(messages, name[5:]) == value for name, value in pb.Step.items())
+
+
+def test_the_committed_stubs_match_the_contract(tmp_path):
+    source = REPOSITORY / "proto"
+    outputs = [
+        f"--{kind}_out={tmp_path}" for kind in ("python", "grpc_python", "mypy", "mypy_grpc")
+    ]
+    command = [sys.executable, "-m", "grpc_tools.protoc", f"-I{source}", *outputs]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    subprocess.run(
+        [*command, *source.glob("*/*.proto")], check=True, env=os.environ | {"PATH": path}
+    )
+    generated = list(tmp_path.glob("*/*"))
+    assert generated
+    for file in generated:
+        assert file.read_text() == (source / file.relative_to(tmp_path)).read_text(), "make proto"
