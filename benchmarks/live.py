@@ -37,9 +37,8 @@ def main() -> None:
     print("in 1,500 MB; within 1 point of virtual on failures and QoE, and 3% on service time;")
     print("15 times the unary baseline.\n")
     print(f"{'':23}{'lateness, ms':>13}{'first':>17}{'memory, MB':>14}{'live less virtual':>25}")
-    print(
-        "scale vehicles tasks/s    p50    p99 faithful task, s    PSS    RSS  failed     QoE  service"
-    )
+    print("scale vehicles tasks/s    p50    p99 faithful task, s    PSS    RSS", end="")
+    print("  failed     QoE  service")
     largest = 0
     for scale in map(int, options.scales.split(",")):
         faithful = True

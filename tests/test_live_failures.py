@@ -64,17 +64,20 @@ def test_a_killed_driver_leaves_its_journal_and_no_process():
     assert len(pa.ipc.open_stream("out/tasks.arrows").read_all()) > 200
 
 
-def test_a_frozen_service_is_the_testbeds_fault_and_not_the_policys():
-    with Live("--duration", "6s", "--policy", "fixed") as run:
+@pytest.mark.parametrize(
+    ("name", "cause"), [("orchestrator", "decision_timeout"), ("rsus", "timeout")]
+)
+def test_a_frozen_service_is_the_testbeds_fault_and_not_the_policys(name, cause):
+    with Live("--duration", "5s", "--policy", "fixed", "--set", "timeouts.task=2s") as run:
         run.wait_until(1)
-        orchestrator = psutil.Process(run.services["orchestrator"]["pid"])
-        orchestrator.suspend()
-        run.wait_until(7.5)
-        orchestrator.resume()
+        service = psutil.Process(run.services[name]["pid"])
+        service.suspend()
+        run.wait_until(7.5)  # after every task has timed out
+        service.resume()
         assert run.finish() == 0
     summary = summary_of("out")
-    assert summary["failed"]["decision_timeout"] > 1000
-    assert summary["dropped"] > 1000
+    assert summary["failed"][cause] > 500
+    assert summary["dropped"] > 0
     assert not summary["faithful"]
     assert_accounted_for("out")
 

@@ -1,3 +1,4 @@
+import pickle
 import sys
 from math import log, sqrt
 from pathlib import Path
@@ -184,3 +185,14 @@ def test_a_bad_policy_or_option_is_refused(virtual, policy, options, message):
     with pytest.raises(InputError, match=message):
         virtual(policy=policy, set=settings, out="never")
     assert not Path("never").exists()
+
+
+def test_a_policy_can_be_pickled_with_all_that_it_was_shown(virtual):
+    policy = Always(Route.EDGE)
+    virtual(policy=policy, duration=1)
+    policy.setup = Setup(APPS, OFFLOADS, 3)
+    copy = pickle.loads(pickle.dumps(policy))
+    for shown in (lambda o: o, lambda o: o.task, lambda o: o.view):
+        assert [repr(shown(o)) for o in copy.outcomes] == [repr(shown(o)) for o in policy.outcomes]
+    assert copy.setup.draw(task_of(0)) == policy.setup.draw(task_of(0))
+    assert [(app.cloud_share, app.sensitivity) for app in copy.setup.apps][1] == (0.04, 0.9)

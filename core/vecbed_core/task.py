@@ -103,6 +103,12 @@ class App:
             return 100.0
         return 100.0 * (1.0 - self.sensitivity) * self.timeliness(service_time_s)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Compiled classes need telling how to be pickled or copied, as policies may do."""
+        sizes = self.input_kb, self.output_kb, self.length_mi
+        needs = self.edge_share, self.cloud_share, self.deadline_s, self.sensitivity
+        return App, (self.index, self.name, *sizes, *needs)
+
     def __repr__(self) -> str:
         return f"App({self.name!r})"
 
@@ -156,6 +162,10 @@ class Task:
     @property
     def deadline_s(self) -> float:
         return self.profile.deadline_s
+
+    def __reduce__(self) -> tuple[object, ...]:
+        sizes = self.input_kb, self.output_kb, self.length_mi
+        return Task, (self.id, self.vehicle, self.profile, self.created_s, self.rsu, *sizes)
 
     def __repr__(self) -> str:
         return (

@@ -17,7 +17,7 @@ from vecbed_proto import testbed_pb2 as pb
 from vecbed_proto.testbed_pb2_grpc import HostStub
 from vecbed_services.channels import CHANNEL_OPTIONS
 
-_CALL_TIMEOUT_S = 60.0
+_CONNECT_TIMEOUT_S = 60.0
 _LEAD_S = 0.1  # from the word to start to model time 0
 _POLL_S = 0.1
 _SILENCE_S = 30.0  # a host that says nothing for this long is taken for dead
@@ -32,6 +32,7 @@ class LiveRun:
         self._channels = [grpc.insecure_channel(to, CHANNEL_OPTIONS) for to in self._addresses]
         self._stubs = [HostStub(channel) for channel in self._channels]
         self._news: queue.SimpleQueue[tuple[int, pb.Status | RunError | None]] = queue.SimpleQueue()
+        self._told: dict[tuple[str, int], object] = {}  # a call that is dropped is cancelled
         self._drain = False
 
     def drain(self) -> None:
@@ -43,21 +44,20 @@ class LiveRun:
             channel.close()
 
     def __iter__(self) -> Iterator[Progress]:
-        self._call("Connect", pb.Peers(addresses=self._addresses))
-        start = pb.Start(epoch_s=monotonic() + _LEAD_S)
-        for host in range(len(self._stubs)):
-            threading.Thread(target=self._follow, args=(host, start), daemon=True).start()
+        hosts = range(len(self._stubs))
+        servers, fleets = set(hosts[:FIRST_FLEET_HOST]), set(hosts[FIRST_FLEET_HOST:])
+        self._start()
+        running, busy = set(hosts), set(fleets)
         # Silence is counted in polls, so that a driver that was itself suspended blames no one.
-        silent_s = dict.fromkeys(range(len(self._stubs)), 0.0)
-        polled_s = monotonic()
-        busy = set(range(FIRST_FLEET_HOST, len(self._stubs)))
-        told_to_drain = False
-        while silent_s:
-            if self._drain and not told_to_drain:
-                told_to_drain = True
-                self._call("Drain", pb.Ack())
+        silent_s, polled_s = [0.0] * len(hosts), monotonic()
+        while running:
+            if self._drain:
+                self._tell("Drain", fleets)
+            if not busy:
+                # Fleets go last: they count whatever a stalled server sends them too late.
+                self._tell("Finish", servers & running or fleets)
             waited_s, polled_s = min(monotonic() - polled_s, 2 * _POLL_S), monotonic()
-            for host in silent_s:
+            for host in running:
                 silent_s[host] += waited_s
                 if silent_s[host] > _SILENCE_S:
                     raise RunError(f"{self._names[host]} has not answered for {_SILENCE_S:.0f} s.")
@@ -68,27 +68,33 @@ class LiveRun:
             if isinstance(status, RunError):
                 raise status
             if status is None:
-                del silent_s[host]
+                running.remove(host)
                 continue
             silent_s[host] = 0.0
             yield _progress(host, status)
             if status.policy_error:
                 raise PolicyError(status.policy_error)
             if status.testbed_error:
-                raise RunError(
-                    f"a fault in vecbed stopped {self._names[host]}:\n{status.testbed_error}"
-                )
-            if status.drained and host in busy:
-                busy.remove(host)
-                if not busy:
-                    told_to_drain = True
-                    self._call("Finish", pb.Ack())
+                name = self._names[host]
+                raise RunError(f"a fault in vecbed stopped {name}:\n{status.testbed_error}")
+            if status.drained:
+                busy.discard(host)
 
-    def _call(self, method: str, request: object) -> None:
-        calls = [getattr(stub, method).future(request, _CALL_TIMEOUT_S) for stub in self._stubs]
+    def _start(self) -> None:
+        peers = pb.Peers(addresses=self._addresses)
+        calls = [stub.Connect.future(peers, _CONNECT_TIMEOUT_S) for stub in self._stubs]
         for host, call in enumerate(calls):
             if call.exception() is not None:
                 raise self._death(host)
+        start = pb.Start(epoch_s=monotonic() + _LEAD_S)
+        for host in range(len(self._stubs)):
+            threading.Thread(target=self._follow, args=(host, start), daemon=True).start()
+
+    def _tell(self, method: str, hosts: set[int]) -> None:
+        """Call each host once, without waiting: its statuses show whether it heard."""
+        for host in hosts:
+            if (method, host) not in self._told:
+                self._told[method, host] = getattr(self._stubs[host], method).future(pb.Ack())
 
     def _follow(self, host: int, start: pb.Start) -> None:
         ending: RunError | None = self._death(host)

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from vecbed.running import run
     from vecbed_core.errors import InputError, PolicyError, RunError, VecbedError
     from vecbed_core.task import App, Route, Task
-    from vecbed_orchestrator.policy import Outcome, Policy, Setup, View
+    from vecbed_orchestrator.policy import Outcome, Setup, View
+    from vecbed_orchestrator.user_policy import Policy
 
 __all__ = [
     "App",
@@ -32,7 +33,8 @@ __all__ = [
 _HOMES = {
     "vecbed_core.errors": ["InputError", "PolicyError", "RunError", "VecbedError"],
     "vecbed_core.task": ["App", "Route", "Task"],
-    "vecbed_orchestrator.policy": ["Outcome", "Policy", "Setup", "View"],
+    "vecbed_orchestrator.policy": ["Outcome", "Setup", "View"],
+    "vecbed_orchestrator.user_policy": ["Policy"],
     "vecbed.result": ["Result"],
     "vecbed.running": ["run"],
 }

@@ -43,7 +43,7 @@ def plot(title: str, note: str, traces: list[Figure], x: str, y: str, **layout: 
     common = {
         "colorway": _COLOURS,
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#333a45"},
-        "margin": {"l": 56, "r": 12, "t": 8, "b": 44},
+        "margin": {"l": 56, "r": 12, "t": 26, "b": 44},
         "legend": {
             "orientation": "h",
             "x": 0,
@@ -122,7 +122,7 @@ def over_time(scenario: Scenario, summary: dict[str, Any], timeline: Timeline) -
     if scenario.clock == "live":
         limit = np.full(len(tasks), 1000 * FAITHFUL_LATENESS_S)
         lateness = [
-            line(1000 * timeline.worst_lateness_s, name="Latest task"),
+            line(1000 * timeline.worst_lateness_s, name="Worst task"),
             line(limit, 5, "dash", name="Limit for the 99th percentile"),
         ]
         about = "How late the testbed itself was. This is not the policy's doing."

@@ -20,7 +20,7 @@ from vecbed_core.errors import InputError, RunError
 from vecbed_core.progress import Progress
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import catalogue
-from vecbed_orchestrator.policy import Policy
+from vecbed_orchestrator.user_policy import Policy
 
 if TYPE_CHECKING:
     from vecbed_deploy.local_ray import LocalRay

@@ -55,8 +55,8 @@ class TaskTable:
             folder / "tasks.parquet",
             self._schema,
             compression="snappy",
-            use_dictionary=list(names),
-            write_statistics=["created_s", "warmup"],  # type: ignore[arg-type]
+            use_dictionary=list(names),  # type: ignore[arg-type]
+            write_statistics=["created_s", "warmup"],
         )
         self._scribe = ThreadPoolExecutor(1)
         self._writing: Future[None] | None = None

@@ -9,13 +9,13 @@ from vecbed_core.scenario import Scenario
 from vecbed_core.world import World
 from vecbed_deploy.assembly import Assembly
 from vecbed_orchestrator.desk import Desk
-from vecbed_orchestrator.policy import Policy
+from vecbed_orchestrator.policy import NativePolicy
 
 _EVENTS_PER_STRIDE = 60_000  # some 5,000 rows: enough for numpy, few enough for the cache
 
 
 class VirtualRun:
-    def __init__(self, scenario: Scenario, policy: Policy) -> None:
+    def __init__(self, scenario: Scenario, policy: NativePolicy) -> None:
         world = World(scenario)
         self._scenario = scenario
         self._runtime = Runtime(world.layout)

@@ -18,7 +18,8 @@ from vecbed_orchestrator.guard import Guarded, blame
 from vecbed_orchestrator.policies.fixed import Fixed
 from vecbed_orchestrator.policies.random import Random
 from vecbed_orchestrator.policies.ucb import UcbApp
-from vecbed_orchestrator.policy import Policy, Setup
+from vecbed_orchestrator.policy import NativePolicy, Setup
+from vecbed_orchestrator.user_policy import Policy
 
 # A class or an instance handed over in Python. None means the one that the scenario names.
 Given = type[Policy] | Policy | None
@@ -26,7 +27,7 @@ Given = type[Policy] | Policy | None
 
 @dataclass(frozen=True)
 class BuiltIn:
-    policy: type[Policy]
+    policy: type[NativePolicy]
     about: str
     options: tuple[str, ...] = ()
 
@@ -58,7 +59,7 @@ def check(scenario: Scenario, given: Given = None) -> None:
         _users(scenario, given)
 
 
-def create(scenario: Scenario, given: Given = None) -> Policy:
+def create(scenario: Scenario, given: Given = None) -> NativePolicy:
     setup = Setup(apps_of(scenario), open_routes(scenario), scenario.seed)
     name = scenario.policy
     if name in BUILT_IN:

@@ -13,7 +13,7 @@ from mypy_extensions import mypyc_attr
 from vecbed_core.messages import Feedback, Request
 from vecbed_core.runtime import Node
 from vecbed_core.task import Route
-from vecbed_orchestrator.policy import Outcome, Policy, View
+from vecbed_orchestrator.policy import NativePolicy, Outcome, View
 
 
 @final
@@ -36,7 +36,7 @@ class Asker(Node):
 
 
 class Desk:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: NativePolicy) -> None:
         self.policy: Final = policy
 
     def ask(self, asker: Asker, case: Case) -> None:

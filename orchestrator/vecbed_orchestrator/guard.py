@@ -7,7 +7,8 @@ from typing import Any, Final, final
 
 from vecbed_core.errors import PolicyError
 from vecbed_core.task import Route, Task
-from vecbed_orchestrator.policy import Outcome, Policy, Setup, View
+from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
+from vecbed_orchestrator.user_policy import Policy
 
 
 def blame(what: str, error: BaseException) -> PolicyError:
@@ -22,7 +23,7 @@ def blame(what: str, error: BaseException) -> PolicyError:
 
 
 @final
-class Guarded(Policy):
+class Guarded(NativePolicy):
     def __init__(self, inner: Any) -> None:
         self._inner = inner
         self._name: Final[str] = type(inner).__name__

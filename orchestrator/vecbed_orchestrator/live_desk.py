@@ -18,7 +18,7 @@ from typing import Final, final
 
 from vecbed_core.messages import Feedback
 from vecbed_orchestrator.desk import Asker, Case, Desk
-from vecbed_orchestrator.policy import Policy
+from vecbed_orchestrator.policy import NativePolicy
 
 _SCHEDSTAT: Final = "/proc/thread-self/schedstat"
 _LONG_CALL_S: Final = 100e-6  # a shorter call cannot have been descheduled
@@ -63,7 +63,7 @@ class Stopwatch:
 class TimedDesk(Desk):
     """Calls the policy on the caller's thread, which suits one that never blocks."""
 
-    def __init__(self, policy: Policy, speed: float) -> None:
+    def __init__(self, policy: NativePolicy, speed: float) -> None:
         super().__init__(policy)
         self.stopwatch = Stopwatch()
         self._speed: Final = speed
@@ -107,7 +107,7 @@ class ThreadedDesk(TimedDesk):
     """
 
     def __init__(
-        self, policy: Policy, speed: float, call_soon: Callable[[Callable[[], None]], object]
+        self, policy: NativePolicy, speed: float, call_soon: Callable[[Callable[[], None]], object]
     ) -> None:
         super().__init__(policy, speed)
         self._call_soon: Final = call_soon

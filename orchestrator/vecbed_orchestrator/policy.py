@@ -20,6 +20,9 @@ class Setup:
         self.seed: Final = seed
         self._draws: Final = Draws(seed, "policy")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Setup, (self.apps, self.routes, self.seed)
+
     def draw(self, task: Task, number: int = 0) -> float:
         """A uniform number in [0, 1), the same for this seed, task and `number` on either clock."""
         return self._draws.uniform(task.id, number)
@@ -59,6 +62,12 @@ class View:
         self.wan_down_s: Final = wan_down_s
         self.cellular_up_s: Final = cellular_up_s
         self.cellular_down_s: Final = cellular_down_s
+
+    def __reduce__(self) -> tuple[object, ...]:
+        loads = self.rsu_utilisation, self.edge_utilisation, self.cloud_utilisation
+        wlan, wan = (self.wlan_up_s, self.wlan_down_s), (self.wan_up_s, self.wan_down_s)
+        cellular = self.cellular_up_s, self.cellular_down_s
+        return View, (self.time_s, self.routes, *loads, *wlan, *wan, *cellular)
 
     def __repr__(self) -> str:
         return (
@@ -101,6 +110,9 @@ class Outcome:
     def qoe_pct(self) -> float:
         return self.task.profile.qoe_pct(self.service_time_s) if self.success else 0.0
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return Outcome, (self.task, self.view, self.route, self.code, self.service_time_s)
+
     def __repr__(self) -> str:
         return (
             f"Outcome(task={self.task.id}, route={self.route.name}, cause={self.cause!r}, "
@@ -108,19 +120,17 @@ class Outcome:
         )
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
-class Policy:
-    """Subclass this and write `decide`. Calls come one at a time, so no locks are needed."""
+class NativePolicy:
+    """`vecbed.Policy` in compiled form: the base of the built-in policies."""
 
     def prepare(self, setup: Setup) -> None:
-        """Called once, before the first task."""
+        pass
 
     def decide(self, task: Task, view: View) -> Route:
-        """Choose one of `view.routes`."""
         raise NotImplementedError
 
     def learn(self, outcome: Outcome) -> None:
-        """Called once for each decided task. Outcomes come late and out of order."""
+        pass
 
     def finish(self) -> None:
-        """Called once, after the last outcome: the place to save state and close files."""
+        pass

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import traceback
 from collections.abc import AsyncIterator, Callable
+from math import inf
 from time import monotonic
 from typing import Any
 
@@ -22,7 +23,9 @@ from vecbed_services.pump import Pump
 
 _STATUS_PERIOD_S = 0.2
 _LOAD_PERIOD_S = 1.0
-_LAST_OUTCOMES_S = 1.0  # how long a finishing host waits for outcomes still on their way
+# How long a host that is told to finish goes on reading; longer if it still expects outcomes.
+_LAST_FRAMES_S = 0.1
+_LAST_OUTCOMES_S = 1.0
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -42,7 +45,7 @@ class Host:
         self._senders: list[asyncio.Task[None]] = []
         self._error: Exception | None = None
         self._connected = self._started = False
-        self._finish_s: float | None = None
+        self._finish_s = inf
 
     async def serve(self, nodes: Hosted) -> str:
         """Listen on a free loopback port, and return the address."""
@@ -127,9 +130,8 @@ class Host:
         return pb.Ack()
 
     def _finished(self) -> bool:
-        if self._finish_s is None:
-            return False
-        if not self._nodes.drained() and monotonic() < self._finish_s + _LAST_OUTCOMES_S:
+        patience_s = _LAST_FRAMES_S if self._nodes.drained() else _LAST_OUTCOMES_S
+        if monotonic() < self._finish_s + patience_s:
             return False
         try:
             return self._nodes.close()

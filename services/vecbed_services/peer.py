@@ -22,7 +22,8 @@ class Peer:
 
     async def connect(self) -> None:
         await self._channel.channel_ready()
-        self._call: Any = self._channel.stream_unary(f"/{SERVICE}/Deliver")()
+        deliver: Any = self._channel.stream_unary(f"/{SERVICE}/Deliver")
+        self._call = deliver()
         await self._call.write(b"")
 
     def urge(self) -> None:

@@ -12,7 +12,7 @@ from typing import Final, final
 from vecbed_core.draws import pick
 from vecbed_core.errors import InputError, choices
 from vecbed_core.task import ROUTE_NAMES, ROUTES, Route, Task, route_code
-from vecbed_orchestrator.policy import Policy, Setup, View
+from vecbed_orchestrator.policy import NativePolicy, Setup, View
 
 _TABLE_2: Final = {
     "traffic": [0.60, 0.23, 0.17],
@@ -22,7 +22,7 @@ _TABLE_2: Final = {
 
 
 @final
-class Fixed(Policy):
+class Fixed(NativePolicy):
     """`probabilities` maps an app to its routes: `{"traffic": {"edge": 0.8, "cloud_rsu": 0.2}}`."""
 
     def __init__(self, probabilities: object = None) -> None:

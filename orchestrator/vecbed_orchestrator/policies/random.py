@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import final
 
 from vecbed_core.task import Route, Task
-from vecbed_orchestrator.policy import Policy, Setup, View
+from vecbed_orchestrator.policy import NativePolicy, Setup, View
 
 
 @final
-class Random(Policy):
+class Random(NativePolicy):
     def prepare(self, setup: Setup) -> None:
         self._setup = setup
 

@@ -12,7 +12,7 @@ from math import inf, log, sqrt
 from typing import Final, final
 
 from vecbed_core.task import ROUTES, Route, Task, route_code
-from vecbed_orchestrator.policy import Outcome, Policy, Setup, View
+from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
 
 
 @final
@@ -48,7 +48,7 @@ class UcbBandit:
 
 
 @final
-class UcbApp(Policy):
+class UcbApp(NativePolicy):
     def prepare(self, setup: Setup) -> None:
         self.bandits = [UcbBandit() for _ in setup.apps]
 
