@@ -69,8 +69,9 @@ def test_a_policy_file_is_found_beside_its_scenario():
         HIGHWAY.replace("\n", "\r\n").encode("utf-8-sig"),
         HIGHWAY.encode("utf-16"),
         f"---\n\n{HIGHWAY}\n\n".replace("50 Mbps", "50\N{NO-BREAK SPACE}Mbps"),
+        "Clock: LIVE\nLinks: {WAN: {Propagation: 150 MS}}\nedge: {speed: 20000 mips}",
     ],
-    ids=["windows", "utf-16", "pasted"],
+    ids=["windows", "utf-16", "pasted", "letter case"],
 )
 def test_files_as_people_save_them(content):
     assert load(content) == scenario_file.load("highway")
@@ -84,7 +85,9 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
     [
         ("vehicels: 5", "vehicels: unknown key. Did you mean 'vehicles'. Valid choices: format_v"),
         ("links: {wan: {propogation: 1 s}}", "links.wan.propogation: .* mean 'propagation'"),
-        ("apps: {traffic: {share: 100%, Gap: 1 s}}", "apps.traffic.Gap: .* mean 'gap'"),
+        ("apps: {traffic: {share: 100%, gaps: 1 s}}", "apps.traffic.gaps: .* mean 'gap'"),
+        ("seed: 1\nSeed: 2", "Seed: unknown key"),
+        ("Apps: {traffic: {}}", "the shares add up to 30%"),
         ("links: {wan: {bandwidth: 50}}", "links.wan.bandwidth: 50 needs a unit.* Mbps, "),
         ("links: {wan: {bandwidth: 50 mbps}}", "'mbps' is not a unit of bandwidth.* mean 'Mbps'"),
         ("links: {wan: {bandwidth: 0 Mbps}}", "links.wan.bandwidth: must be between"),

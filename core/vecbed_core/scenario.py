@@ -64,6 +64,7 @@ Power = Annotated[float, *_quantity(units.POWER, 0, 1e6)]
 Fraction = Annotated[float, *_quantity(units.FRACTION, 0, 1)]
 Whole = Annotated[int, BeforeValidator(_no_boolean)]
 Number = Annotated[float, BeforeValidator(_no_boolean)]
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
 class Settings(BaseModel):
@@ -96,7 +97,7 @@ class RoadSettings(Settings):
     rsus: Whole = Field(ge=1, le=MAX_RSUS)
     segment_m: Distance
     speeds_kmh: list[Velocity] = Field(min_length=1)
-    start: Literal["stationary", "uniform"]
+    start: Annotated[Literal["stationary", "uniform"], AnyCase]
 
 
 class LinkSettings(Settings):
@@ -121,11 +122,11 @@ class ServerSettings(Settings):
 
 
 class EdgeSettings(ServerSettings):
-    placement: Literal["nearest", "round-robin"]
+    placement: Annotated[Literal["nearest", "round-robin"], AnyCase]
 
 
 class CloudSettings(ServerSettings):
-    placement: Literal["round-robin", "least-loaded"]
+    placement: Annotated[Literal["round-robin", "least-loaded"], AnyCase]
 
 
 class OnboardSettings(Settings):
@@ -160,7 +161,7 @@ class LiveSettings(Settings):
 class Scenario(Settings):
     format_version: Literal[1]
     policy: str = Field(min_length=1)
-    clock: Literal["live", "virtual"]
+    clock: Annotated[Literal["live", "virtual"], AnyCase]
     seed: Whole = Field(ge=0, lt=2**63)
     vehicles: Whole = Field(ge=1, le=MAX_VEHICLES)
     scale: Whole = Field(ge=1, le=10_000)

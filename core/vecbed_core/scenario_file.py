@@ -17,6 +17,7 @@ from vecbed_core.scenario import FORMAT_VERSION, Scenario, Settings
 DEFAULT_PRESET = "highway"
 _PRESETS = resources.files("vecbed_core") / "presets"
 _MAX_ERRORS_SHOWN = 10
+_ABSENT = object()
 
 
 def presets() -> list[str]:
@@ -77,15 +78,17 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"cannot read the scenario {path}: {error.strerror}.") from None
     if not isinstance(data, dict):
         raise InputError(f"{path} holds no settings: expected lines such as 'vehicles: 500'.")
-    file_name, _, class_name = str(data.get("policy")).rpartition(":")
-    if file_name.endswith(".py"):
-        data["policy"] = f"{(path.parent / Path(file_name).expanduser()).resolve()}:{class_name}"
+    for key in data:
+        file_name, _, class_name = str(data[key]).rpartition(":")
+        if str(key).lower() == "policy" and file_name.endswith(".py"):
+            data[key] = f"{(path.parent / Path(file_name).expanduser()).resolve()}:{class_name}"
     return data
 
 
 def _over_preset(given: Mapping[str, Any]) -> dict[str, Any]:
     """Fill in what `given` leaves out. Its `apps` say which apps there are."""
-    settings = dict(given)
+    settings = _merged(dict.fromkeys(["preset", *_keys_under([])], _ABSENT), given)
+    settings = {key: value for key, value in settings.items() if value is not _ABSENT}
     if settings.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise InputError(
             f"format_version: this vecbed reads scenario format {FORMAT_VERSION}, "
@@ -106,7 +109,12 @@ def _merged(base: object, change: object) -> Any:
         return base
     if not isinstance(change, Mapping):
         return change
-    return {**base, **{key: _merged(base.get(key), value) for key, value in change.items()}}
+    merged = dict(base)
+    for key, value in change.items():
+        if key not in base and str(key).lower() in base.keys() - change.keys():
+            key = key.lower()
+        merged[key] = _merged(base.get(key), value)
+    return merged
 
 
 def _explain(detail: ErrorDetails) -> str:

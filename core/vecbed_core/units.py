@@ -21,6 +21,7 @@ class Dimension:
     name: str
     example: str
     units: dict[str, str]
+    case_matters: bool = False  # as between bits and bytes
 
     def read(self, value: object) -> float:
         match = _QUANTITY.fullmatch(str(value)[:100])
@@ -33,6 +34,8 @@ class Dimension:
             raise ValueError(
                 f"{match[1]} needs a unit, as in '{self.example}'. {choices('', self.units)}"
             )
+        if not self.case_matters:
+            unit = next((known for known in self.units if known.lower() == unit.lower()), unit)
         if unit not in self.units:
             raise ValueError(f"'{unit}' is not a unit of {self.name}. {choices(unit, self.units)}")
         return float(number * Decimal(self.units[unit]))
@@ -57,6 +60,7 @@ SIZE = Dimension(
         "KiB": "1.024",
         "MiB": "1048.576",
     },
+    case_matters=True,
 )
 BANDWIDTH = Dimension(
     "bandwidth",
@@ -72,10 +76,11 @@ BANDWIDTH = Dimension(
         "KB/s": "8e-3",
         "MB/s": "8",
     },
+    case_matters=True,
 )
 WORK = Dimension("work", "3000 MI", {"MI": "1", "GI": "1e3"})
 COMPUTE = Dimension("processor speed", "20000 MIPS", {"MIPS": "1", "GIPS": "1e3"})
 DISTANCE = Dimension("distance", "400 m", {"m": "1", "km": "1e3"})
 VELOCITY = Dimension("speed", "60 km/h", {"km/h": "1", "m/s": "3.6", "mph": "1.609344"})
-POWER = Dimension("power", "1.5 W", {"W": "1", "mW": "1e-3"})
+POWER = Dimension("power", "1.5 W", {"W": "1", "mW": "1e-3"}, case_matters=True)
 FRACTION = Dimension("a percentage", "30%", {"%": "0.01"})
