@@ -15,7 +15,8 @@ from setuptools import find_packages, setup
 ROOTS = ["proto", "core", "loadgen", "services", "orchestrator", "deploy", "lab"]
 COMPILED = {
     "core/vecbed_core": (
-        "agenda draws heap layout link messages meter road rows runtime sharing task vm world"
+        "agenda draws formula_link heap layout link messages meter road rows runtime sharing "
+        "task task_map vm world"
     ),
     "loadgen/vecbed_loadgen": "energy fleet lost workload",
     "services/vecbed_services": "cloud live_runtime rsu server wire",
@@ -53,6 +54,9 @@ def extensions() -> list:
     for module in modules:
         # Fused multiply-adds would round differently from interpreted Python.
         module.extra_compile_args = [*module.extra_compile_args, "-ffp-contract=off", "-Wno-error"]
+        module.extra_compile_args += (
+            ["--param=max-inline-insns-auto=200"] if sys.platform == "linux" else []
+        )
     return modules
 
 

@@ -1,6 +1,9 @@
 """Shared by several test files."""
 
 import json
+import os
+import re
+import shutil
 import subprocess
 import sys
 import time
@@ -10,6 +13,7 @@ from urllib.request import ProxyHandler, build_opener
 import numpy as np
 import psutil
 import pyarrow.parquet as pq
+import pytest
 
 from vecbed import Policy
 from vecbed_core import scenario_file
@@ -20,6 +24,21 @@ from vecbed_loadgen.workload import Demand, Workload
 VECBED = str(Path(sys.executable).with_name("vecbed"))
 REPOSITORY = Path(__file__).parent.parent
 IDENTITY = ["task_id", "vehicle", "app", "rsu", "created_s", "input_kb", "output_kb", "length_mi"]
+# A private network with a LAN address and a default route that lead nowhere.
+ISOLATED = [
+    *["unshare", "--user", "--map-root-user", "--net", "sh", "-ec"],
+    "ip link set lo up; ip link add lan type veth peer name dead; ip link set dead up;"
+    'ip addr add 192.0.2.2/24 dev lan; ip link set lan up; ip route add default dev lan; exec "$@"',
+    "sh",
+]
+
+
+def skip_unless_isolated(*command):
+    if (
+        not shutil.which("unshare")
+        or subprocess.run([*ISOLATED, *command], capture_output=True).returncode
+    ):
+        pytest.skip(f"needs network namespaces and {command[0]}")
 
 
 class Always(Policy):
@@ -87,6 +106,21 @@ def assert_accounted_for(folder):
 
 def cli(*arguments, **options):
     return subprocess.run([VECBED, *arguments], capture_output=True, text=True, **options)
+
+
+def rendered(page):
+    """The page as a browser has it, less its scripts. Nothing may reach the console."""
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not browser:
+        pytest.skip("needs Chromium")
+    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
+    flags += ["--disable-component-update", "--disable-sync", "--disable-quic"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={Path.cwd() / 'profile'}"]
+    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
+    flags += ["--enable-logging=stderr", "--virtual-time-budget=5000", "--dump-dom"]
+    shown = subprocess.run([browser, *flags, page.as_uri()], capture_output=True, text=True)
+    assert ":CONSOLE" not in shown.stderr
+    return re.sub(r"(?s)<script>.*?</script>", "", shown.stdout)
 
 
 def wait_for(condition, seconds=90):

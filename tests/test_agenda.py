@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from vecbed_core.agenda import Agenda
 from vecbed_core.draws import Draws, pick
 from vecbed_core.heap import Entry
+from vecbed_core.task_map import TaskMap
 
 times = st.sampled_from([0.0, 0.5, 1.0, 3e7]) | st.floats(0, 0.01) | st.floats(0, 100)
 steps = st.tuples(st.sampled_from(["push", "push", "pop", "remove"]), st.integers(0, 30), times)
@@ -47,3 +48,15 @@ def test_draws_are_uniform_and_unrelated_across_every_part_of_the_key():
 def test_pick_follows_the_weights_and_skips_empty_ones():
     picks = [pick([0.0, 1.0, 0.0, 3.0, 0.0], draw) for draw in (0.0, 0.249, 0.25, 1 - 1e-16)]
     assert picks == [1, 1, 3, 3]
+
+
+@given(st.lists(st.integers(0, 40), min_size=50))
+def test_a_task_map_behaves_as_a_dict(task_ids):
+    tasks, model = TaskMap(vehicles=6, slots=4), {}
+    for task_id in task_ids:
+        assert tasks.get(task_id) == model.get(task_id)
+        if task_id in model:
+            assert (tasks.pop(task_id), tasks.pop(task_id)) == (model.pop(task_id), None)
+        else:
+            tasks.add(task_id, model.setdefault(task_id, f"task {task_id}"))
+        assert tasks.size == len(model)

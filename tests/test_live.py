@@ -21,7 +21,18 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 )
 from prometheus_client.parser import text_string_to_metric_families
 
-from support import IDENTITY, VECBED, Live, assert_accounted_for, cli, columns, summary_of, wait_for
+from support import (
+    IDENTITY,
+    ISOLATED,
+    VECBED,
+    Live,
+    assert_accounted_for,
+    cli,
+    columns,
+    skip_unless_isolated,
+    summary_of,
+    wait_for,
+)
 
 
 def channel_to(service):
@@ -137,19 +148,8 @@ def is_loopback(text):
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-# A private network with a LAN address and a default route that lead nowhere.
-ISOLATED = [
-    *["unshare", "--user", "--map-root-user", "--net", "sh", "-ec"],
-    "ip link set lo up; ip link add lan type veth peer name dead; ip link set dead up;"
-    'ip addr add 192.0.2.2/24 dev lan; ip link set lan up; ip route add default dev lan; exec "$@"',
-    "sh",
-]
-
-
 def test_from_start_to_end_nothing_binds_or_connects_beyond_loopback():
-    tools = all(map(shutil.which, ["strace", "unshare", "ip"]))
-    if not tools or subprocess.run([*ISOLATED, "strace", "true"], capture_output=True).returncode:
-        pytest.skip("needs strace and network namespaces")
+    skip_unless_isolated("strace", "true")
     trace = ["strace", "-f", "--seccomp-bpf", "-o", "trace", "-e", "bind,connect,sendto,sendmmsg"]
     flags = ["--duration", "3s", "--warmup", "0s", "--vehicles", "50", "--out", "out"]
     proxy = dict.fromkeys(["http_proxy", "https_proxy", "grpc_proxy"], "http://192.0.2.9:3128")

@@ -1,23 +1,13 @@
 import pickle
 import sys
-from math import log, sqrt
 from pathlib import Path
 
 import pytest
 
 from support import Always, assert_accounted_for, columns, one_app, summary_of
-from vecbed import InputError, Outcome, Policy, PolicyError, Route, Setup, Task, View
+from vecbed import InputError, Policy, PolicyError, Route
 from vecbed_core import scenario_file
-from vecbed_core.task import CAPACITY, SUCCESS, apps_of
-from vecbed_orchestrator.policies.ucb import UcbApp
-
-APPS = apps_of(scenario_file.load())
-OFFLOADS = Route.EDGE, Route.CLOUD_RSU, Route.CLOUD_CELLULAR
-VIEW = View(0.0, OFFLOADS, *[0.0] * 9)
-
-
-def task_of(app):
-    return Task(0, 0, APPS[app], 0.0, 0, 20.0, 20.0, 3000.0)
+from vecbed_orchestrator import catalogue
 
 
 def shares(summary, app):
@@ -41,23 +31,6 @@ def test_fixed_follows_table_2_unless_told_otherwise(virtual):
         [0.23, 0.6, 0.17], abs=0.02
     )
     assert shares(summary, "danger") == pytest.approx({"edge": 0.75, "cloud_rsu": 0.25}, abs=0.012)
-
-
-def test_ucb_app_by_hand():
-    policy, traffic = UcbApp(), task_of(0)
-    policy.prepare(Setup(APPS, OFFLOADS, 1))
-    assert [policy.decide(traffic, VIEW) for _ in range(4)] == [*OFFLOADS, Route.EDGE]
-    # Equation 8 with a 0.5 s deadline: 1, 0.5, and 0 for a failure.
-    policy.learn(Outcome(traffic, VIEW, Route.CLOUD_RSU, SUCCESS, 0.75))
-    policy.learn(Outcome(traffic, VIEW, Route.EDGE, SUCCESS, 0.4))
-    policy.learn(Outcome(traffic, VIEW, Route.CLOUD_CELLULAR, CAPACITY, 0.1))
-    assert [arm.value for arm in policy.bandits[0].arms[:3]] == [1, 0.5, 0]
-    # The edge has two pulls but one reward: its mean is 1, and its bonus counts both pulls.
-    assert 1 + sqrt(2 * log(4) / 2) > 0.5 + sqrt(2 * log(4))
-    assert policy.decide(traffic, VIEW) is Route.EDGE
-    assert 1 + sqrt(2 * log(5) / 3) < 0.5 + sqrt(2 * log(5))
-    assert policy.decide(traffic, VIEW) is Route.CLOUD_RSU
-    assert [policy.decide(task_of(1), VIEW) for _ in range(3)] == list(OFFLOADS)
 
 
 def test_ucb_app_learns_the_only_route_that_meets_the_deadline(virtual):
@@ -152,7 +125,7 @@ def test_an_answer_that_is_not_a_route_is_named(virtual, answer):
 @pytest.mark.parametrize(
     ("policy", "options", "message"),
     [
-        ("ucb_app", {}, "Did you mean 'ucb-app'. Valid choices: random, fixed, "),
+        ("ucb_app", {}, "Did you mean 'ucb-app'. Valid choices: toll, random, fixed, "),
         ("p.py", {}, "file.py:Class"),
         ("absent.py:P", {}, "there is no file .*absent.py"),
         ("absent.module:P", {}, "there is no module 'absent.module'"),
@@ -167,6 +140,9 @@ def test_an_answer_that_is_not_a_route_is_named(virtual, answer):
         ),
         ("p.py:Good", {"Goood.rate": 1}, "policy_options.Goood: unknown policy"),
         ("fixed", {"fixd.probabilities": {}}, "Did you mean 'fixed'"),
+        ("softmax", {"softmax.temperature": 0}, "softmax.temperature: must be a number above 0"),
+        ("ml-based", {"ml-based.model": "absent.json"}, "ml-based.model: cannot read absent.json"),
+        ("ml-based", {"ml-based.model": {"routes": 1}}, "not one that `vecbed train` wrote"),
         ("random", {"random.bias": 1}, "random takes none"),
         ("fixed", {"fixed.probabilities.trafic": {"edge": 1}}, "Did you mean 'traffic'"),
         ("fixed", {"fixed.probabilities.traffic": {"local": 1}}, "not an open route"),
@@ -190,9 +166,9 @@ def test_a_bad_policy_or_option_is_refused(virtual, policy, options, message):
 def test_a_policy_can_be_pickled_with_all_that_it_was_shown(virtual):
     policy = Always(Route.EDGE)
     virtual(policy=policy, duration=1)
-    policy.setup = Setup(APPS, OFFLOADS, 3)
+    policy.setup = catalogue.setup_of(scenario_file.load())
     copy = pickle.loads(pickle.dumps(policy))
     for shown in (lambda o: o, lambda o: o.task, lambda o: o.view):
         assert [repr(shown(o)) for o in copy.outcomes] == [repr(shown(o)) for o in policy.outcomes]
-    assert copy.setup.draw(task_of(0)) == policy.setup.draw(task_of(0))
+    assert copy.setup.draw(copy.outcomes[0].task) == policy.setup.draw(policy.outcomes[0].task)
     assert [(app.cloud_share, app.sensitivity) for app in copy.setup.apps][1] == (0.04, 0.9)

@@ -1,8 +1,5 @@
 import os
-import re
-import shutil
 import socket
-import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -11,11 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support import columns
+from support import columns, rendered
 from vecbed import InputError, Result
 from vecbed.distribution import Distribution
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
 def test_the_summary_is_what_the_rows_say(virtual):
@@ -79,7 +74,6 @@ def test_a_metrics_port_in_use_is_refused_before_anything_is_written(virtual):
     assert not os.listdir()
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def test_the_report_draws_every_plot_offline_and_keeps_users_text_as_text(virtual, tmp_path):
     trap = "<img src=x onerror=console.error(1)>"
     Path(f"{trap}.py").write_text(
@@ -87,16 +81,7 @@ def test_the_report_draws_every_plot_offline_and_keeps_users_text_as_text(virtua
         " def decide(self, task, view): return Route(task.id % 3)"
     )
     result = virtual(policy=f"{trap}.py:P", set={"policy_options.P.note": f"</pre></script>{trap}"})
-    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", "--disable-quic"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path / 'profile'}"]
-    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
-    flags += ["--enable-logging=stderr", "--virtual-time-budget=5000", "--dump-dom"]
-    shown = subprocess.run(
-        [CHROMIUM, *flags, result.report.as_uri()], capture_output=True, text=True
-    )
-    page = re.sub(r"(?s)<script>.*?</script>", "", shown.stdout)
-    assert ":CONSOLE" not in shown.stderr
+    page = rendered(result.report)
     assert page.count('js-plotly-plot"') == page.count("<figure>") == 10
     assert "<img" not in page
     assert f"{result.summary['qoe_pct']:.1f}%" in page

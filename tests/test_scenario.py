@@ -112,6 +112,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("seed: 1\n\tvehicles: 2", "line 2: not valid YAML"),
         ("seed: !!python/name:os.system", "not valid YAML"),
         ("format_version: 2", "reads scenario format 1, not 2"),
+        ("links: {wan: {formula: {refresh: 1 s}}}", "links.wan.formula: needs refresh, expected_"),
         ("preset: higway", "Did you mean 'highway'"),
         ("", "holds no settings"),
         (b"seed: \xe9", "not UTF-8"),

@@ -225,6 +225,10 @@ ODD_SETTINGS = {
     "edge.placement": st.sampled_from(["nearest", "round-robin"]),
     "cloud.placement": st.sampled_from(["least-loaded", "round-robin"]),
     "cloud.speed": any_of("MIPS", 500, 75000),
+    "road.handover": st.sampled_from(["follow", "origin"]),
+    "links.man.scope": st.sampled_from(["rsu", "region"]),
+    "workload.start_from": st.just("0 s"),
+    "workload.start_until": any_of("s", 0, 3),
     "onboard.open": st.booleans(),
     "control.latency": any_of("ms", 0, 5, 90),
     "control.report_period": any_of("ms", 0, 100),
@@ -245,10 +249,17 @@ ODD_SETTINGS = {
 
 
 @settings(max_examples=40)
-@given(st.fixed_dictionaries(ODD_SETTINGS))
-def test_every_task_has_exactly_one_outcome_and_its_stages_add_up(changes):
+@given(st.sampled_from(scenario_file.presets()), st.fixed_dictionaries(ODD_SETTINGS))
+def test_every_task_has_exactly_one_outcome_and_its_stages_add_up(preset, changes):
     with tempfile.TemporaryDirectory() as out:
         vecbed.run(
-            policy="random", clock="virtual", duration=8, warmup=1, set=changes, out=out, quiet=True
+            preset,
+            policy="random",
+            clock="virtual",
+            duration=8,
+            warmup=1,
+            set=changes,
+            out=out,
+            quiet=True,
         )
         assert_accounted_for(out)

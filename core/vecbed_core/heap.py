@@ -57,6 +57,10 @@ class Heap:
         entry.due = due
         entry.order = self._pushes
         self._pushes += 1
+        if self.size == 0:
+            self.size = 1
+            self._place(entry, 0)
+            return
         if entry.slot >= 0:
             self._settle(entry, entry.slot)
             return
@@ -78,7 +82,9 @@ class Heap:
             return
         last = self._rest[size - 1]
         self._rest[size - 1] = _VACANT
-        if last is not entry:
+        if size == 1 and slot == 0:
+            self._place(last, 0)
+        elif last is not entry:
             self._settle(last, slot)
 
     def _settle(self, entry: Entry, slot: i64) -> None:

@@ -16,12 +16,19 @@ if TYPE_CHECKING:
 KB_PER_MEGABIT: Final = 125.0
 
 
+def pass_on(sender: Node, job: Job, to: int, step: int, delay_s: float) -> None:
+    job.to = to
+    job.step = step
+    sender.runtime.send(job, sender.now + delay_s)
+
+
 @final
 class Medium:
     """A kind of link, with what all links of that kind have in common."""
 
     def __init__(self, name: str, settings: LinkSettings, seed: int) -> None:
         self.name: Final = name
+        self.settings: Final = settings
         self.rate_kb_s: Final[float] = settings.bandwidth_mbps * KB_PER_MEGABIT
         self.buffer_kb: Final[float] = self.rate_kb_s * settings.buffer_s
         self.mean_propagation_s: Final[float] = settings.propagation_s + settings.jitter_s / 2
@@ -37,15 +44,12 @@ class Medium:
         if self._jitter_s > 0.0:
             delay_s += self._jitter_s * self._jitter_draws.uniform(job.task_id, step)
         job.propagation_s += delay_s
-        job.to = to
-        job.step = step
-        sender.runtime.send(job, sender.now + delay_s)
+        pass_on(sender, job, to, step, delay_s)
 
     def loses(self, job: Job) -> bool:
         return self._loss > 0.0 and self._loss_draws.uniform(job.task_id, job.step) < self._loss
 
 
-@final
 class Link(Shared):
     """One direction of a link. Its `load` is 1 while anything is being sent."""
 

@@ -23,6 +23,7 @@ WAN_DOWN: Final = 6
 MAN_DOWN: Final = 7
 WLAN_DOWN: Final = 8
 ENDED: Final = 9
+HANDED_OVER: Final = 10  # WLAN down at the origin, after paying for a handover
 
 
 @final
@@ -78,6 +79,10 @@ class Job(TaskMessage):
         self.entered_s = 0.0
         self.cutoff_s = 0.0
         self.left = 0.0
+
+    def forward_to(self, vms_per_rsu: int) -> int:
+        """The RSU that a job which is not run where it is should go to."""
+        return self.fallback if self.vm == UNSET else self.vm // vms_per_rsu
 
     def charge(self, elapsed_s: float) -> None:
         """Add time on a link or processor to the stage that the current step belongs to."""

@@ -91,6 +91,8 @@ class AppSettings(Settings):
 
 class WorkloadSettings(Settings):
     spread: Fraction
+    start_from_s: Delay
+    start_until_s: Delay
 
 
 class RoadSettings(Settings):
@@ -98,6 +100,15 @@ class RoadSettings(Settings):
     segment_m: Distance
     speeds_kmh: list[Velocity] = Field(min_length=1)
     start: Annotated[Literal["stationary", "uniform"], AnyCase]
+    handover: Annotated[Literal["follow", "origin"], AnyCase]
+
+
+class FormulaSettings(Settings):
+    refresh_s: Span
+    expected_share: Fraction
+    overloaded_reads_s: Span
+    background_per_s: Number = Field(ge=0, le=1e6, alias="background_messages")
+    background_mbps: Annotated[float, *_quantity(units.BANDWIDTH)]
 
 
 class LinkSettings(Settings):
@@ -106,11 +117,16 @@ class LinkSettings(Settings):
     jitter_s: Delay
     loss: Fraction
     buffer_s: Span
+    formula: FormulaSettings | None = None
+
+
+class ManSettings(LinkSettings):
+    scope: Annotated[Literal["rsu", "region"], AnyCase]
 
 
 class Links(Settings):
     wlan: LinkSettings
-    man: LinkSettings
+    man: ManSettings
     wan: LinkSettings
     cellular: LinkSettings
 
@@ -138,6 +154,7 @@ class OnboardSettings(Settings):
 class ControlSettings(Settings):
     latency_s: Delay
     report_period_s: Delay
+    teach_mobility: bool
 
 
 class Timeouts(Settings):
@@ -205,6 +222,8 @@ class Scenario(Settings):
         shares = sum(app.share for app in self.apps.values())
         if abs(shares - 1) > 1e-3 + 1e-9:
             raise ValueError(f"apps: the shares add up to {100 * shares:g}%, not 100%.")
+        if self.workload.start_from_s > self.workload.start_until_s:
+            raise ValueError("workload.start_from cannot be later than workload.start_until.")
         if self.timeouts.decision_s > self.timeouts.task_s:
             raise ValueError("timeouts.decision cannot exceed timeouts.task, which includes it.")
         if 2 * self.control.latency_s >= self.timeouts.decision_s:

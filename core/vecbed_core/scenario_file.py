@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
+from types import UnionType
 from typing import Any, get_args
 
 import yaml
@@ -54,12 +55,12 @@ def load(
         raise InputError("\n".join(problems[:_MAX_ERRORS_SHOWN])) from None
 
 
-def assignment(text: str) -> tuple[str, object]:
-    """An override from `dotted.key=value`, whose value is YAML."""
+def assignment(text: str, several: bool = False) -> tuple[str, Any]:
+    """An override from `dotted.key=value`, whose value is YAML; or a list from `key=a,b`."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not (key and equals and value):
         raise InputError(f"--set {text}: expected key=value, as in links.wan.bandwidth=25Mbps.")
-    return key, yaml_text.parse(value, f"--set {key}")
+    return key, yaml_text.parse(f"[{value}]" if several else value, f"--set {key}")
 
 
 def dump(scenario: Scenario) -> str:
@@ -96,6 +97,8 @@ def _over_preset(given: Mapping[str, Any]) -> dict[str, Any]:
         )
     name = str(settings.pop("preset", DEFAULT_PRESET))
     base = yaml_text.parse(preset_text(name), name)
+    if "preset" in base:
+        base = _over_preset(base)
     if isinstance(settings.get("apps"), Mapping):
         base["apps"] = {app: base["apps"].get(app, {}) for app in settings["apps"]}
     merged: dict[str, Any] = _merged(base, settings)
@@ -105,8 +108,8 @@ def _over_preset(given: Mapping[str, Any]) -> dict[str, Any]:
 def _merged(base: object, change: object) -> Any:
     if not isinstance(base, Mapping):
         return change
-    if change is None:  # a heading whose keys were all deleted
-        return base
+    if change is None:  # a heading whose keys were all deleted, or `formula: null`
+        return None if "refresh" in base else base
     if not isinstance(change, Mapping):
         return change
     merged = dict(base)
@@ -138,6 +141,7 @@ def _keys_under(path: list[str]) -> list[str]:
     for part in path:
         if isinstance(model, type) and issubclass(model, Settings):
             model = next(f.annotation for f in model.model_fields.values() if f.alias == part)
+            model = get_args(model)[0] if isinstance(model, UnionType) else model
         else:
             model = get_args(model)[1]  # a mapping from names that the user chooses
     return [field.alias for field in model.model_fields.values()]

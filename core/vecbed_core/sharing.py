@@ -24,6 +24,9 @@ class Owner(Node):
     def failed(self, job: Job, cause: int) -> None:
         raise NotImplementedError
 
+    def quotes_changed(self) -> None:
+        """A link's delay has changed by itself, with no job coming or going."""
+
 
 class Shared(Entry):
     """A shared resource. It is its own timer, due when its next job leaves."""
@@ -55,7 +58,7 @@ class Shared(Entry):
             done = self._speed(count) * elapsed_s
             self._progress += done
             self.backlog -= done * count
-            self._load_area_s += self.load * elapsed_s
+        self._load_area_s += self.load * elapsed_s
 
     def enter(self, job: Job, work: float, cutoff_s: float) -> None:
         """Start `job`, which fails if it is still here at `cutoff_s`. Call `catch_up` first."""

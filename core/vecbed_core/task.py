@@ -67,7 +67,7 @@ def open_routes(scenario: Scenario) -> tuple[Route, ...]:
 
 @final
 class App:
-    """An application's public profile. Sizes and length are means; shares are 0 to 1."""
+    """An application's public profile. Sizes, length and gap are means; shares are 0 to 1."""
 
     def __init__(
         self,
@@ -80,6 +80,7 @@ class App:
         cloud_share: float,
         deadline_s: float,
         sensitivity: float,
+        gap_s: float,
     ) -> None:
         self.index: Final = index
         self.name: Final = name
@@ -90,6 +91,7 @@ class App:
         self.cloud_share: Final = cloud_share
         self.deadline_s: Final = deadline_s
         self.sensitivity: Final = sensitivity
+        self.gap_s: Final = gap_s
 
     def timeliness(self, service_time_s: float) -> float:
         """1 up to the deadline, falling in a line to 0 at twice the deadline."""
@@ -107,7 +109,7 @@ class App:
         """Compiled classes need telling how to be pickled or copied, as policies may do."""
         sizes = self.input_kb, self.output_kb, self.length_mi
         needs = self.edge_share, self.cloud_share, self.deadline_s, self.sensitivity
-        return App, (self.index, self.name, *sizes, *needs)
+        return App, (self.index, self.name, *sizes, *needs, self.gap_s)
 
     def __repr__(self) -> str:
         return f"App({self.name!r})"
@@ -125,6 +127,7 @@ def apps_of(scenario: Scenario) -> list[App]:
             app.cloud_share,
             app.deadline_s,
             app.sensitivity,
+            app.gap_s,
         )
         for index, (name, app) in enumerate(scenario.apps.items())
     ]

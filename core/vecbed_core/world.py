@@ -24,6 +24,9 @@ class World:
         self.man: Final = Medium("man", scenario.links.man, scenario.seed)
         self.wan: Final = Medium("wan", scenario.links.wan, scenario.seed)
         self.cellular: Final = Medium("cellular", scenario.links.cellular, scenario.seed)
+        self.man_is_regional: Final[bool] = scenario.links.man.scope == "region"
+        self.results_follow: Final[bool] = scenario.road.handover == "follow"
+        self.vms_per_rsu: Final[int] = scenario.edge.vms
         self.control_latency_s: Final[float] = scenario.control.latency_s
         self.decision_timeout_s: Final[float] = scenario.timeouts.decision_s
         self.task_timeout_s: Final[float] = scenario.timeouts.task_s

@@ -16,6 +16,7 @@ from vecbed_deploy.assembly import Assembly
 from vecbed_deploy.placement import ORCHESTRATOR_HOST, host_of_each_node
 from vecbed_deploy.plan import Plan
 from vecbed_orchestrator import catalogue
+from vecbed_orchestrator.built_in import BUILT_IN
 from vecbed_orchestrator.desk import Desk
 from vecbed_orchestrator.guard import blame
 from vecbed_orchestrator.live_desk import ThreadedDesk, TimedDesk
@@ -70,7 +71,7 @@ async def _serve(plan: Plan, index: int) -> str:
 
 
 def _desk(plan: Plan, scenario: Scenario, host: Host, output: _Output) -> Desk:
-    if scenario.policy in catalogue.BUILT_IN:
+    if scenario.policy in BUILT_IN:
         return TimedDesk(catalogue.create(scenario), scenario.speed)
     os.chdir(plan.cwd)
     os.environ.update(plan.environ)

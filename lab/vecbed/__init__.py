@@ -8,13 +8,15 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from vecbed.result import Result
     from vecbed.running import run
+    from vecbed.sweeping import Sweep, sweep
     from vecbed_core.errors import InputError, PolicyError, RunError, VecbedError
     from vecbed_core.task import App, Route, Task
-    from vecbed_orchestrator.policy import Outcome, Setup, View
+    from vecbed_orchestrator.policy import Hardware, Outcome, Setup, View
     from vecbed_orchestrator.user_policy import Policy
 
 __all__ = [
     "App",
+    "Hardware",
     "InputError",
     "Outcome",
     "Policy",
@@ -23,20 +25,23 @@ __all__ = [
     "Route",
     "RunError",
     "Setup",
+    "Sweep",
     "Task",
     "VecbedError",
     "View",
     "run",
+    "sweep",
 ]
 
 # Imported on first use: `vecbed --help` and a policy file need little of this.
 _HOMES = {
     "vecbed_core.errors": ["InputError", "PolicyError", "RunError", "VecbedError"],
     "vecbed_core.task": ["App", "Route", "Task"],
-    "vecbed_orchestrator.policy": ["Outcome", "Setup", "View"],
+    "vecbed_orchestrator.policy": ["Hardware", "Outcome", "Setup", "View"],
     "vecbed_orchestrator.user_policy": ["Policy"],
     "vecbed.result": ["Result"],
     "vecbed.running": ["run"],
+    "vecbed.sweeping": ["Sweep", "sweep"],
 }
 
 if not TYPE_CHECKING:

@@ -1,14 +1,19 @@
 """The `vecbed` command. Each command imports what it needs, so that `--help` is quick."""
 
+import contextlib
+import gc
+import os
 import shlex
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from vecbed import __version__
-from vecbed_core.errors import InputError, VecbedError
+from vecbed.interrupts import Interrupted
+from vecbed_core.errors import InputError, RunError, VecbedError
 
 app = typer.Typer(
     help="A testbed for vehicular edge computing.",
@@ -18,6 +23,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+
+ScenarioArgument = Annotated[str, typer.Argument(help="A YAML file, or a preset.")]
+Duration = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Such as 60s or 5min, warm-up included.")
+]
+Warmup = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Leave earlier tasks out of the summary.")
+]
 
 
 def _version(asked: bool) -> None:
@@ -37,9 +50,18 @@ def _options(
     pass
 
 
+@contextlib.contextmanager
+def _exit_code_of_signal() -> Iterator[None]:
+    try:
+        yield
+    except Interrupted as interrupt:
+        raise typer.Exit(128 + interrupt.number) from None
+
+
 @app.command()
+@_exit_code_of_signal()
 def run(
-    scenario: Annotated[str, typer.Argument(help="A YAML file, or a preset.")] = "highway",
+    scenario: ScenarioArgument = "highway",
     policy: Annotated[
         str | None, typer.Option(metavar="P", help="A built-in, file.py:Class or module:Class.")
     ] = None,
@@ -50,12 +72,8 @@ def run(
     scale: Annotated[
         int | None, typer.Option(metavar="K", help="Regions under the one orchestrator.")
     ] = None,
-    duration: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Such as 60s or 5min, warm-up included.")
-    ] = None,
-    warmup: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Leave earlier tasks out of the summary.")
-    ] = None,
+    duration: Duration = None,
+    warmup: Warmup = None,
     seed: Annotated[int | None, typer.Option(metavar="S", help="Fixes every random draw.")] = None,
     speed: Annotated[
         float | None, typer.Option(metavar="X", help="Live: model seconds per real second.")
@@ -73,7 +91,6 @@ def run(
 ) -> None:
     """Run a scenario, and write its results and report. Flags override the scenario."""
     from vecbed.display import Terminal
-    from vecbed.interrupts import Interrupted
     from vecbed.running import execute
     from vecbed_core import scenario_file
 
@@ -89,10 +106,83 @@ def run(
     }
     overrides = [scenario_file.assignment(text) for text in settings or []]
     overrides += [(key, value) for key, value in flags.items() if value is not None]
-    try:
-        execute(scenario_file.load(scenario, overrides), None, out, metrics_port, Terminal())
-    except Interrupted as interrupt:
-        raise typer.Exit(128 + interrupt.number) from None
+    execute(scenario_file.load(scenario, overrides), None, out, metrics_port, Terminal())
+
+
+@app.command()
+@_exit_code_of_signal()
+def sweep(
+    scenario: ScenarioArgument = "highway",
+    policy: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Differences are paired against the first.")
+    ] = None,
+    vehicles: Annotated[str | None, typer.Option(metavar="N,M", help="In each region.")] = None,
+    seeds: Annotated[int, typer.Option(metavar="N", help="How many, from the scenario's up.")] = 5,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=A,B", help="Such as links.wan.bandwidth=25Mbps,50Mbps."),
+    ] = None,
+    duration: Duration = None,
+    warmup: Warmup = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", help="Default: one to a core.")] = None,
+    ray_address: Annotated[
+        str | None, typer.Option(metavar="A", help="Run the cells on this Ray cluster.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Give the same folder again to resume.")
+    ] = None,
+) -> None:
+    """Run every combination on the virtual clock, and write a table and a report."""
+    from vecbed import sweeping
+    from vecbed_core.scenario_file import assignment
+
+    texts = [*([] if vehicles is None else [f"vehicles={vehicles}"]), *(settings or [])]
+    result = sweeping.sweep(
+        scenario,
+        policy=None if policy is None else [name.strip() for name in policy.split(",")],
+        seeds=seeds,
+        set=dict(assignment(text, several=True) for text in texts),
+        duration=duration,
+        warmup=warmup,
+        jobs=jobs,
+        ray_address=ray_address,
+        out=out,
+    )
+    for cell, why in list(result.failures.items())[:1]:
+        raise RunError(f"{len(result.failures):,} cells failed. The first was {cell}: {why}")
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], typer.Argument(help="Run folders. The first is the baseline.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: under runs/.")] = None,
+) -> None:
+    """Compare run folders. Runs that differ only in their seed count as repeats."""
+    from vecbed import comparison
+
+    comparison.compare(folders, out)
+
+
+@app.command()
+def train(
+    folders: Annotated[list[Path], typer.Argument(help="Run folders, best recorded with `fixed`.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new JSON file.")],
+    policy: Annotated[str, typer.Option(metavar="P", help="What to train.")] = "ml-based",
+) -> None:
+    """Fit a policy's models to recorded runs."""
+    import json
+
+    from vecbed import training
+
+    if policy != "ml-based":
+        raise InputError(f"policy: '{policy}' is not trained offline. Valid choices: ml-based.")
+    if out.exists():
+        raise InputError(f"out: {out} exists. vecbed never overwrites results: choose another.")
+    model = training.fit(map(training.recorded, folders))
+    with out.open("x") as file:
+        json.dump(model, file, indent=1)
+    option = shlex.quote(f"policy_options.ml-based.model={out}")
+    print(f"Wrote {out}. Next: vecbed run --policy ml-based --set {option}")
 
 
 @app.command()
@@ -107,7 +197,7 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path(
 @app.command()
 def policies() -> None:
     """List the built-in policies."""
-    from vecbed_orchestrator.catalogue import BUILT_IN
+    from vecbed_orchestrator.built_in import BUILT_IN
 
     for name, policy in BUILT_IN.items():
         options = f" Options: {', '.join(policy.options)}." if policy.options else ""
@@ -130,6 +220,8 @@ def scenarios(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # the default spends a tenth of start-up on collecting imports
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")  # or its idle threads spin for 0.1 s
     try:
         app(prog_name="vecbed")
     except VecbedError as error:

@@ -5,11 +5,12 @@ import errno
 import os
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from rich import box
+from rich import progress as bars
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
@@ -49,6 +50,12 @@ class Display:
 
 
 class _Console(Console):
+    def __init__(self) -> None:
+        # A notebook gets plain lines. Nothing is markup: names and paths are the user's text.
+        super().__init__(markup=False, highlight=False, emoji=False, force_jupyter=False)
+        if not self.is_terminal:
+            self.width = 160
+
     def on_broken_pipe(self) -> None:
         """`vecbed run | head` stops the showing, not the run."""
         self.quiet = True
@@ -57,10 +64,7 @@ class _Console(Console):
 
 class Terminal(Display):
     def __init__(self) -> None:
-        # A notebook gets plain lines. Nothing is markup: names and paths are the user's text.
-        self._console = _Console(markup=False, highlight=False, emoji=False, force_jupyter=False)
-        if not self._console.is_terminal:
-            self._console.width = 120
+        self._console = _Console()
         self._live: Live | None = None
 
     def starting(self, scenario: Scenario) -> None:
@@ -184,3 +188,34 @@ def _table(summary: dict[str, Any]) -> Table:
     for route, figures in summary["routes"].items():
         table.add_row(wording.ROUTE_LABELS[route], *wording.cells(figures))
     return table
+
+
+def show_table(headings: list[str], lines: list[list[str]], after: list[str]) -> None:
+    table = Table(box=box.SIMPLE_HEAD)
+    for index, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if index else "left")
+    for line in lines:
+        table.add_row(*line)
+    console = _Console()
+    console.print(table)
+    console.print("\n".join(after), soft_wrap=True)
+
+
+@contextlib.contextmanager
+def counting(done: int, total: int, quiet: bool) -> Iterator[Callable[[], None]]:
+    """A bar of a sweep's cells, or a line now and then when piped. Yields what adds one."""
+    console, shown_s = _Console(), 0.0
+    columns = *bars.Progress.get_default_columns(), bars.MofNCompleteColumn()
+    bar = bars.Progress(*columns, console=console)
+    task = bar.add_task("Cells", completed=done, total=total)
+
+    def count() -> None:
+        nonlocal done, shown_s
+        done += 1
+        bar.advance(task)
+        if not (quiet or console.is_terminal) and monotonic() > shown_s + _LINE_PERIOD_S:
+            shown_s = monotonic()
+            console.print(f"{done:,}/{total:,} cells")
+
+    with bar if console.is_terminal and not quiet else contextlib.nullcontext():
+        yield count

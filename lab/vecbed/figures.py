@@ -15,8 +15,8 @@ from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES, SUCCESS
 Figure = dict[str, Any]
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C"]
-_COLOURS += ["#000000", "#F0E442"]
+COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C"]
+COLOURS += ["#000000", "#F0E442"]
 _STAGE_LABELS = {
     "control_s": "Asking",
     "decision_s": "Deciding",
@@ -41,7 +41,7 @@ def plot(title: str, note: str, traces: list[Figure], x: str, y: str, **layout: 
         **layout.get("yaxis", {}),
     }
     common = {
-        "colorway": _COLOURS,
+        "colorway": COLOURS,
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#333a45"},
         "margin": {"l": 56, "r": 12, "t": 26, "b": 44},
         "legend": {
@@ -78,7 +78,7 @@ def over_time(scenario: Scenario, summary: dict[str, Any], timeline: Timeline) -
     warmup |= {"fillcolor": "rgba(120,130,145,0.13)", "line": {"width": 0}}
 
     def line(y: NDArray[Any], colour: int = 0, dash: str = "solid", **more: Any) -> Figure:
-        style = {"color": _COLOURS[colour % len(_COLOURS)], "width": 1.8, "dash": dash}
+        style = {"color": COLOURS[colour % len(COLOURS)], "width": 1.8, "dash": dash}
         mode = "lines" if len(middles_s) > 1 else "markers"
         return {"x": middles_s, "y": values(y[shown]), "mode": mode, "line": style, **more}
 
@@ -134,7 +134,7 @@ def _distribution(scenario: Scenario, tally: Tally) -> Figure:
     traces, deadlines = [], []
     for index, (name, app) in enumerate(scenario.apps.items()):
         if times_s := tally.service_s.percentiles(_PERCENTS, index):
-            style = {"color": _COLOURS[index % len(_COLOURS)], "width": 1.8}
+            style = {"color": COLOURS[index % len(COLOURS)], "width": 1.8}
             x = values(1000 * np.array(times_s))
             traces.append({"x": x, "y": _PERCENTS, "name": name, "mode": "lines", "line": style})
             deadline = dict.fromkeys(["x0", "x1"], 1000 * app.deadline_s) | {"y0": 0, "y1": 100}
@@ -149,7 +149,7 @@ def _distribution(scenario: Scenario, tally: Tally) -> Figure:
 def _bars(title: str, note: str, x: str, rows: list[str], parts: dict[str, list[float]]) -> Figure:
     traces = [
         {"type": "bar", "orientation": "h", "y": rows, "x": values(np.array(sizes)), "name": name}
-        | {"marker": {"color": _COLOURS[index]}}
+        | {"marker": {"color": COLOURS[index]}}
         for index, (name, sizes) in enumerate(parts.items())
         if any(sizes)
     ]
@@ -180,7 +180,7 @@ def _road(tally: Tally) -> Figure:
     succeeded = tally.by_segment[:, SUCCESS]
     failed = tally.by_segment.sum(axis=1) - succeeded
     traces = [
-        {"type": "bar", "y": counts.tolist(), "name": name, "marker": {"color": _COLOURS[colour]}}
+        {"type": "bar", "y": counts.tolist(), "name": name, "marker": {"color": COLOURS[colour]}}
         for name, counts, colour in (("Succeeded", succeeded, 0), ("Failed", failed, 5))
     ]
     note = "By the cell in which each task was created. Slow segments hold more vehicles."

@@ -28,7 +28,7 @@ def claim(out: Path | None, scenario: Scenario) -> Path:
     """Make `out`, or a new folder under `runs/`, and write the scenario there."""
     check(out)
     with _explained(out):
-        folder = _fresh(scenario) if out is None else out.expanduser()
+        folder = fresh(scenario.policy.rpartition(":")[2]) if out is None else out.expanduser()
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / "scenario.yaml").open("x", encoding="utf-8") as file:
             file.write(scenario_file.dump(scenario))
@@ -55,9 +55,10 @@ def replace(path: Path, text: str) -> None:
     os.replace(draft, path)
 
 
-def _fresh(scenario: Scenario) -> Path:
-    policy = re.sub(r"[^\w-]", "", scenario.policy.rpartition(":")[2])[:40]
-    name = f"{datetime.now():%Y%m%d-%H%M%S}-{policy}"
+def fresh(label: str) -> Path:
+    """Make a new folder under `runs/`."""
+    label = re.sub(r"[^\w-]", "", label)[:40]
+    name = f"{datetime.now():%Y%m%d-%H%M%S}-{label}"
     Path("runs").mkdir(exist_ok=True)
     for attempt in itertools.count(1):
         folder = Path("runs", name if attempt == 1 else f"{name}-{attempt}")

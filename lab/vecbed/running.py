@@ -67,16 +67,16 @@ def run(
         "clock": clock,
         "vehicles": vehicles,
         "scale": scale,
-        "duration": duration if isinstance(duration, str | None) else f"{duration} s",
-        "warmup": warmup if isinstance(warmup, str | None) else f"{warmup} s",
+        "duration": seconds(duration),
+        "warmup": seconds(warmup),
         "seed": seed,
         "speed": speed,
     }
     overrides = [*(set or {}).items(), *((k, v) for k, v in settings.items() if v is not None)]
-    resolved = scenario_file.load(scenario, overrides)
+    loaded = scenario_file.load(scenario, overrides)
     display = Display() if quiet else Terminal()
     try:
-        result = execute(resolved, given, None if out is None else Path(out), metrics_port, display)
+        result = execute(loaded, given, None if out is None else Path(out), metrics_port, display)
     except Interrupted as interrupt:
         if interrupt.number != signal.SIGINT:
             signal.raise_signal(interrupt.number)  # to the caller's own handler, or the default
@@ -86,6 +86,19 @@ def run(
     return result
 
 
+def seconds(time: str | float | None) -> str | None:
+    return time if isinstance(time, str | None) else f"{time} s"
+
+
+def resolved(scenario: Scenario) -> Scenario:
+    """With all that the policy needs written in, so that the run can be repeated from anywhere."""
+    if scenario.policy == "ml-based":
+        from vecbed.training import with_model
+
+        return with_model(scenario)
+    return scenario.model_copy(update={"policy": catalogue.pinned(scenario.policy)})
+
+
 def execute(
     scenario: Scenario,
     given: catalogue.Given,
@@ -93,10 +106,10 @@ def execute(
     metrics_port: int | None,
     display: Display,
 ) -> Result:
-    scenario = scenario.model_copy(update={"policy": catalogue.pinned(scenario.policy)})
     if metrics_port is not None and not 0 <= metrics_port <= 65535:
         raise InputError(f"metrics-port: must be from 0 to 65535, got {metrics_port}.")
     folder.check(out)
+    scenario = resolved(scenario)
     with contextlib.ExitStack() as cleanup:
         if scenario.clock == "virtual":
             source: _Run = VirtualRun(scenario, catalogue.create(scenario, given))

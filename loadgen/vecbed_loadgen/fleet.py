@@ -8,6 +8,7 @@ from __future__ import annotations
 from math import inf, nan
 from typing import Final, final
 
+from vecbed_core.layout import FLEET_SIZE
 from vecbed_core.messages import CELLULAR_UP, COMPUTE, WLAN_UP, Decision, Feedback, Job, Request
 from vecbed_core.rows import Flight, RowWriter, blank_job
 from vecbed_core.runtime import Alarm, Message, Runtime
@@ -22,6 +23,7 @@ from vecbed_core.task import (
     TESTBED_OVERLOAD,
     TIMEOUT,
 )
+from vecbed_core.task_map import TaskMap
 from vecbed_loadgen.energy import Energy
 from vecbed_loadgen.workload import Demand, Workload
 
@@ -37,7 +39,7 @@ class Fleet(Owner):
         self._end_s: Final[float] = demand.world.scenario.duration_s
         self._arrival: Final = Alarm(self)
         self._expiry: Final = Alarm(self)
-        self._flights: Final[dict[int, Flight]] = {}
+        self._flights: Final = TaskMap(self.layout.vehicles, FLEET_SIZE)
         # Time-outs fall in order of creation, so one alarm and a queue serve all tasks. Those
         # before `_decided` in the queue are past their decision.
         self._by_age: list[Flight] = []
@@ -51,16 +53,14 @@ class Fleet(Owner):
         self.runtime.agenda.remove(self._arrival)
 
     def in_flight(self) -> int:
-        return len(self._flights)
+        return self._flights.size
 
     def drained(self) -> bool:
-        return self._arrival.slot < 0 and not self._flights
+        return self._arrival.slot < 0 and self._flights.size == 0
 
     def oldest_s(self) -> float:
-        """When the oldest task still in flight was created."""
-        for flight in self._flights.values():
-            return flight.task.created_s
-        return inf
+        """No task still in flight was created before this."""
+        return self._by_age[0].task.created_s if self._by_age else inf
 
     def wake(self, alarm: Alarm) -> None:
         if alarm is self._arrival:
@@ -71,7 +71,7 @@ class Fleet(Owner):
     def receive(self, message: Message) -> None:
         assert isinstance(message, (Job, Decision))
         flight = self._flights.get(message.task_id)
-        if flight is None:
+        if not isinstance(flight, Flight):
             self.runtime.discard(message)
             return
         flight.lateness_s = max(flight.lateness_s, message.lateness_s)
@@ -84,7 +84,8 @@ class Fleet(Owner):
         self.failed(job, SUCCESS)
 
     def failed(self, job: Job, cause: int) -> None:
-        flight = self._flights[job.task_id]
+        flight = self._flights.get(job.task_id)
+        assert isinstance(flight, Flight)
         flight.lateness_s = max(flight.lateness_s, self.runtime.lateness_s(self.now))
         self._end(flight, job, cause, self.now)
 
@@ -96,7 +97,7 @@ class Fleet(Owner):
         task = self._workload.take()
         lateness_s = self.runtime.lateness_s(task.created_s)
         flight = Flight(task, lateness_s)
-        self._flights[task.id] = flight
+        self._flights.add(task.id, flight)
         self._by_age.append(flight)
         expires_s = task.created_s + self._world.decision_timeout_s
         if self._expiry.slot < 0 or expires_s < self._expiry.due:
@@ -162,11 +163,13 @@ class Fleet(Owner):
         while past < self._decided:
             flight = queue[past]
             decision = flight.decision
-            # An on-board task is timed out by its own processor, which knows the work done.
-            if not flight.ended and decision is not None and decision.route != LOCAL:
+            if not flight.ended and decision is not None:
                 expires_s = flight.task.created_s + world.task_timeout_s
                 if expires_s > self.now:
                     next_s = min(next_s, expires_s)
+                    break
+                if decision.route == LOCAL:
+                    next_s = self.now  # after its own processor, which knows the work done
                     break
                 self._end(flight, None, TIMEOUT, expires_s)
             past += 1
@@ -179,7 +182,7 @@ class Fleet(Owner):
         """`job` is None on a time-out, when the vehicle cannot know how far the task got."""
         task: Final = flight.task
         decision: Final = flight.decision
-        del self._flights[task.id]
+        self._flights.pop(task.id)
         flight.ended = True
         flight.outcome = outcome
         flight.service_time_s = time_s - task.created_s

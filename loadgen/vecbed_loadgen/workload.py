@@ -39,9 +39,8 @@ class _Spread:
 class _Habits:
     """How the vehicles of one app behave."""
 
-    def __init__(self, app: App, gap_s: float, spread: float) -> None:
+    def __init__(self, app: App, spread: float) -> None:
         self.app: Final = app
-        self.gap_s: Final = gap_s
         self.input_kb: Final = _Spread(app.input_kb, spread)
         self.output_kb: Final = _Spread(app.output_kb, spread)
         self.length_mi: Final = _Spread(app.length_mi, spread)
@@ -55,10 +54,9 @@ class Demand:
         scenario = world.scenario
         self.world: Final = world
         self.shares: Final[list[float]] = [app.share for app in scenario.apps.values()]
-        self.habits: Final = [
-            _Habits(app, scenario.apps[app.name].gap_s, scenario.workload.spread)
-            for app in world.apps
-        ]
+        self.habits: Final = [_Habits(app, scenario.workload.spread) for app in world.apps]
+        self.start_s: Final[float] = scenario.workload.start_from_s
+        self.start_span_s: Final[float] = scenario.workload.start_until_s - self.start_s
         self.app_draws: Final = Draws(scenario.seed, "apps")
         self.arrival_draws: Final = Draws(scenario.seed, "arrivals")
         self.size_draws: Final = Draws(scenario.seed, "sizes")
@@ -82,7 +80,8 @@ class Workload:
         first = block * FLEET_SIZE
         for number in range(first, min(first + FLEET_SIZE, demand.world.layout.vehicles)):
             app = pick(demand.shares, demand.app_draws.uniform(number, 0))
-            self._plan(_Vehicle(number, demand.habits[app]), 0.0)
+            start_s = demand.start_s + demand.start_span_s * demand.app_draws.uniform(number, 1)
+            self._plan(_Vehicle(number, demand.habits[app]), start_s)
         self._ahead = self._batch()
 
     def next_s(self) -> float:
@@ -124,4 +123,4 @@ class Workload:
 
     def _plan(self, vehicle: _Vehicle, after_s: float) -> None:
         draw = self._demand.arrival_draws.uniform(vehicle.number, vehicle.tasks)
-        self._vehicles.push(vehicle, after_s - vehicle.habits.gap_s * log(1.0 - draw))
+        self._vehicles.push(vehicle, after_s - vehicle.habits.app.gap_s * log(1.0 - draw))

@@ -6,7 +6,6 @@ import importlib
 import inspect
 import os
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,29 +13,13 @@ from typing import Any
 from vecbed_core.errors import InputError, choices
 from vecbed_core.scenario import Scenario
 from vecbed_core.task import apps_of, open_routes
+from vecbed_orchestrator.built_in import BUILT_IN
 from vecbed_orchestrator.guard import Guarded, blame
-from vecbed_orchestrator.policies.fixed import Fixed
-from vecbed_orchestrator.policies.random import Random
-from vecbed_orchestrator.policies.ucb import UcbApp
-from vecbed_orchestrator.policy import NativePolicy, Setup
+from vecbed_orchestrator.policy import Hardware, NativePolicy, Setup
 from vecbed_orchestrator.user_policy import Policy
 
 # A class or an instance handed over in Python. None means the one that the scenario names.
 Given = type[Policy] | Policy | None
-
-
-@dataclass(frozen=True)
-class BuiltIn:
-    policy: type[NativePolicy]
-    about: str
-    options: tuple[str, ...] = ()
-
-
-BUILT_IN = {
-    "random": BuiltIn(Random, "Every open route is equally likely."),
-    "fixed": BuiltIn(Fixed, "Fixed route probabilities for each app.", ("probabilities",)),
-    "ucb-app": BuiltIn(UcbApp, "One UCB1 bandit for each app."),
-}
 
 
 def name_of(given: type[Policy] | Policy) -> str:
@@ -51,25 +34,40 @@ def pinned(name: str) -> str:
     return f"{Path(source).expanduser().resolve()}:{class_name}" if source.endswith(".py") else name
 
 
+def setup_of(scenario: Scenario) -> Setup:
+    edge, cloud, onboard, links = scenario.edge, scenario.cloud, scenario.onboard, scenario.links
+    hardware = Hardware(
+        scenario.vehicles,
+        scenario.road.rsus,
+        *(edge.vms, edge.cores, edge.speed_mips, edge.placement == "round-robin"),
+        *(cloud.vms, cloud.cores, cloud.speed_mips),
+        *(onboard.cores, onboard.speed_mips),
+        *(links.wlan.bandwidth_mbps, links.wan.bandwidth_mbps, links.cellular.bandwidth_mbps),
+    )
+    apps, routes = apps_of(scenario), open_routes(scenario)
+    return Setup(apps, routes, scenario.seed, hardware, scenario.warmup_s)
+
+
 def check(scenario: Scenario, given: Given = None) -> None:
     """Refuse a bad name or option now, without constructing a user's policy."""
     if scenario.policy in BUILT_IN:
         create(scenario)
     else:
-        _users(scenario, given)
+        users_policy(scenario, given)
 
 
 def create(scenario: Scenario, given: Given = None) -> NativePolicy:
-    setup = Setup(apps_of(scenario), open_routes(scenario), scenario.seed)
+    setup = setup_of(scenario)
     name = scenario.policy
     if name in BUILT_IN:
-        policy = BUILT_IN[name].policy(**_options(scenario, name, BUILT_IN[name].options))
+        options = _options(scenario, name, BUILT_IN[name].options)
         try:
+            policy = BUILT_IN[name].make(**options)
             policy.prepare(setup)
         except InputError as error:
             raise InputError(f"policy_options.{name}.{error}") from None
         return policy
-    found, options = _users(scenario, given)
+    found, options = users_policy(scenario, given)
     try:
         policy = Guarded(found(**options) if isinstance(found, type) else found)
     except (Exception, SystemExit) as error:
@@ -78,7 +76,7 @@ def create(scenario: Scenario, given: Given = None) -> NativePolicy:
     return policy
 
 
-def _users(scenario: Scenario, given: Given) -> tuple[type[Policy] | Policy, dict[str, Any]]:
+def users_policy(scenario: Scenario, given: Given) -> tuple[type[Policy] | Policy, dict[str, Any]]:
     found = _find(scenario.policy) if given is None else given
     cls = found if isinstance(found, type) else type(found)
     if not issubclass(cls, Policy):

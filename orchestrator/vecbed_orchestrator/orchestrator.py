@@ -10,13 +10,14 @@ from vecbed_core.layout import ORCHESTRATOR
 from vecbed_core.messages import Decision, Feedback, LoadReport, Request
 from vecbed_core.runtime import Message, Runtime
 from vecbed_core.task import (
-    CLOUD_CELLULAR,
-    CLOUD_RSU,
     EDGE,
+    LOCAL,
+    MOBILITY,
     TESTBED_OVERLOAD,
     open_routes,
     route_code,
 )
+from vecbed_core.task_map import TaskMap
 from vecbed_core.world import World
 from vecbed_orchestrator.desk import Asker, Case, Desk
 from vecbed_orchestrator.policy import View
@@ -42,22 +43,23 @@ class Orchestrator(Asker):
         self._cloud_vms: Final[int] = scenario.cloud.vms
         self._edge_round_robin: Final[bool] = scenario.edge.placement == "round-robin"
         self._cloud_round_robin: Final[bool] = scenario.cloud.placement == "round-robin"
+        self._teach_mobility: Final[bool] = scenario.control.teach_mobility
         self._answer_within_s: Final = world.decision_timeout_s - world.control_latency_s
         # The latest report from each server, by address.
         silence = LoadReport(0, 0.0, 0.0, 0.0, 0.0, 0.0)
         self._reports: Final = vec[LoadReport]([silence] * self.layout.first_fleet)
         self._regions: Final = vec[_Region]([_Region() for _ in range(self.layout.regions)])
-        self._cases: Final[dict[int, Case]] = {}
+        self._cases: Final = TaskMap(self.layout.vehicles, self.layout.vehicles)
 
     def drained(self) -> bool:
-        return not self._cases
+        return self._cases.size == 0
 
     def receive(self, message: Message) -> None:
         if isinstance(message, Request):
             self._open(message)
         elif isinstance(message, Feedback):
-            case = self._cases.pop(message.task_id, None)
-            if case is not None and message.outcome < TESTBED_OVERLOAD:
+            case = self._cases.pop(message.task_id)
+            if isinstance(case, Case) and self._teaches(message.outcome):
                 self._desk.tell(case, message)
         elif isinstance(message, LoadReport):
             self._note(message)
@@ -73,16 +75,15 @@ class Orchestrator(Asker):
         decision = Decision(fleet, request.task_id, request.slip_s, request.lateness_s, route)
         decision.decision_s = case.decision_s
         decision.seen_edge_utilisation = view.edge_utilisation
+        decision.seen_up_s, decision.seen_down_s = view.link_s(case.route)
         if route == EDGE:
-            decision.seen_up_s, decision.seen_down_s = view.wlan_up_s, view.wlan_down_s
             self._place_on_edge(decision, request.task.rsu)
-        elif route == CLOUD_RSU:
-            decision.seen_up_s, decision.seen_down_s = view.wan_up_s, view.wan_down_s
-            self._place_in_cloud(decision, request.task.rsu)
-        elif route == CLOUD_CELLULAR:
-            decision.seen_up_s, decision.seen_down_s = view.cellular_up_s, view.cellular_down_s
+        elif route != LOCAL:
             self._place_in_cloud(decision, request.task.rsu)
         self.runtime.send(decision, view.time_s + case.decision_s + self._world.control_latency_s)
+
+    def _teaches(self, outcome: int) -> bool:
+        return outcome < TESTBED_OVERLOAD and (self._teach_mobility or outcome != MOBILITY)
 
     def _open(self, request: Request) -> None:
         layout: Final = self.layout
@@ -104,7 +105,7 @@ class Orchestrator(Asker):
             cloud.radio_down_s,
         )
         case = Case(request, view, task.created_s + self._answer_within_s)
-        self._cases[task.id] = case
+        self._cases.add(task.id, case)
         if self.now > case.answer_by_s:
             self.answer(case)
         else:

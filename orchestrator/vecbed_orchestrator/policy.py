@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import Final, NamedTuple, final
 
 from mypy_extensions import mypyc_attr
 
@@ -10,18 +10,46 @@ from vecbed_core.draws import Draws
 from vecbed_core.task import OUTCOME_NAMES, SUCCESS, App, Route, Task
 
 
+class Hardware(NamedTuple):
+    """What one region is built of, as its operator would know: ratings, not present state."""
+
+    vehicles: int
+    rsus: int
+    edge_vms: int  # at each RSU
+    edge_cores: int  # in each VM
+    edge_mips: float  # of each core
+    edge_pooled: bool  # whether tasks are spread over all RSUs, and not run at the nearest
+    cloud_vms: int
+    cloud_cores: int
+    cloud_mips: float
+    onboard_cores: int
+    onboard_mips: float
+    wlan_mbps: float
+    wan_mbps: float
+    cellular_mbps: float
+
+
 @final
 class Setup:
     """What a policy is told before the first task."""
 
-    def __init__(self, apps: list[App], routes: tuple[Route, ...], seed: int) -> None:
+    def __init__(
+        self,
+        apps: list[App],
+        routes: tuple[Route, ...],
+        seed: int,
+        hardware: Hardware,
+        warmup_s: float,
+    ) -> None:
         self.apps: Final = apps
         self.routes: Final = routes
         self.seed: Final = seed
+        self.hardware: Final = hardware
+        self.warmup_s: Final = warmup_s
         self._draws: Final = Draws(seed, "policy")
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Setup, (self.apps, self.routes, self.seed)
+        return Setup, (self.apps, self.routes, self.seed, self.hardware, self.warmup_s)
 
     def draw(self, task: Task, number: int = 0) -> float:
         """A uniform number in [0, 1), the same for this seed, task and `number` on either clock."""
@@ -62,6 +90,23 @@ class View:
         self.wan_down_s: Final = wan_down_s
         self.cellular_up_s: Final = cellular_up_s
         self.cellular_down_s: Final = cellular_down_s
+        self.note: object = None  # the policy's own: what `decide` puts here, `learn` finds
+
+    def link_s(self, route: Route) -> tuple[float, float]:
+        """The up and down delays of the link that only this route has: WLAN, WAN or cellular."""
+        if route is Route.EDGE:
+            return self.wlan_up_s, self.wlan_down_s
+        if route is Route.CLOUD_RSU:
+            return self.wan_up_s, self.wan_down_s
+        if route is Route.CLOUD_CELLULAR:
+            return self.cellular_up_s, self.cellular_down_s
+        return 0.0, 0.0
+
+    def network_s(self, route: Route) -> float:
+        """The sum of the delays of every link on the route, both ways."""
+        up_s, down_s = self.link_s(route)
+        wlan_s = self.wlan_up_s + self.wlan_down_s if route is Route.CLOUD_RSU else 0.0
+        return up_s + down_s + wlan_s
 
     def __reduce__(self) -> tuple[object, ...]:
         loads = self.rsu_utilisation, self.edge_utilisation, self.cloud_utilisation

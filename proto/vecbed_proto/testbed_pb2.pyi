@@ -106,6 +106,8 @@ class _StepEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Step.ValueType],
     STEP_WAN_DOWN: _Step.ValueType  # 6
     STEP_MAN_DOWN: _Step.ValueType  # 7
     STEP_WLAN_DOWN: _Step.ValueType  # 8
+    STEP_HANDED_OVER: _Step.ValueType  # 10
+    """WLAN down at the origin, after paying for a handover"""
 
 class Step(_Step, metaclass=_StepEnumTypeWrapper):
     """The link or processor that a job takes next, at the node that receives it."""
@@ -119,6 +121,8 @@ STEP_CELLULAR_DOWN: Step.ValueType  # 5
 STEP_WAN_DOWN: Step.ValueType  # 6
 STEP_MAN_DOWN: Step.ValueType  # 7
 STEP_WLAN_DOWN: Step.ValueType  # 8
+STEP_HANDED_OVER: Step.ValueType  # 10
+"""WLAN down at the origin, after paying for a handover"""
 Global___Step: _TypeAlias = Step  # noqa: Y015
 
 @_typing.final

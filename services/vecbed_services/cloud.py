@@ -1,4 +1,4 @@
-"""A region's cloud. It owns its VMs and the links that the region shares: WAN and cellular."""
+"""A region's cloud. It owns its VMs and the links that the whole region shares."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from vecbed_core.messages import (
     CELLULAR_DOWN,
     COMPUTE,
     ENDED,
+    MAN_DOWN,
+    MAN_UP,
     WAN_DOWN,
     WAN_UP,
     WLAN_DOWN,
@@ -27,10 +29,13 @@ from vecbed_services.server import Server
 class Cloud(Server):
     def __init__(self, runtime: Runtime, world: World, region: int, meter: Meter) -> None:
         super().__init__(runtime, runtime.layout.cloud_address(region), world, region, 0.0)
-        self._wan_up: Final = self.link(world.wan, "up", meter)
-        self._wan_down: Final = self.link(world.wan, "down", meter)
-        self._cellular_up: Final = self.link(world.cellular, "up", meter)
-        self._cellular_down: Final = self.link(world.cellular, "down", meter)
+        self._wan_up: Final = self.link(world.wan, "up", meter, 1)
+        self._wan_down: Final = self.link(world.wan, "down", meter, 1)
+        self._cellular_up: Final = self.link(world.cellular, "up", meter, 1)
+        self._cellular_down: Final = self.link(world.cellular, "down", meter, 1)
+        has_man = world.man_is_regional
+        self._man_up: Final = self.link(world.man, "up", meter, 1) if has_man else None
+        self._man_down: Final = self.link(world.man, "down", meter, 1) if has_man else None
         self._pool: Final = VmPool(self, world.scenario.cloud, [a.cloud_share for a in world.apps])
         for vm in self._pool.vms:
             meter.watch("cloud_vm", vm)
@@ -47,11 +52,19 @@ class Cloud(Server):
 
     def receive(self, message: Message) -> None:
         assert isinstance(message, Job)
-        self.touch()
-        link = self._wan_up if message.step == WAN_UP else self._cellular_up
-        link.transfer(message, message.step, inf)
+        step = message.step
+        if step in (MAN_UP, MAN_DOWN):
+            link = self._man_up if step == MAN_UP else self._man_down
+        else:
+            self.touch()
+            link = self._wan_up if step == WAN_UP else self._cellular_up
+        assert link is not None
+        link.transfer(message, step, inf)
 
     def finished(self, job: Job) -> None:
+        if job.step in (MAN_UP, MAN_DOWN):
+            self.cross_man(job)
+            return
         self.touch()
         if job.step < COMPUTE:
             if not self._pool.admit(job):

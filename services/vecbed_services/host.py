@@ -21,7 +21,9 @@ from vecbed_services.live_runtime import LiveRuntime
 from vecbed_services.peer import Peer
 from vecbed_services.pump import Pump
 
-_STATUS_PERIOD_S = 0.2
+# The driver takes a core to record a status's rows, so a busy fleet sends them in small lots.
+_STATUS_PERIODS_S = 0.04, 0.2
+_ROWS_PER_STATUS = 1000
 _LOAD_PERIOD_S = 1.0
 # How long a host that is told to finish goes on reading; longer if it still expects outcomes.
 _LAST_FRAMES_S = 0.1
@@ -105,12 +107,16 @@ class Host:
         self._started = True
         self._runtime.epoch_s = start.epoch_s
         self._pump.start()
-        load_period_s = max(_STATUS_PERIOD_S, min(_LOAD_PERIOD_S, 1 / self._runtime.speed))
+        runtime, (shortest_s, period_s) = self._runtime, _STATUS_PERIODS_S
+        if runtime.has_fleet():
+            lot_s = _ROWS_PER_STATUS / (runtime.layout.tasks_per_s * runtime.speed)
+            period_s = max(shortest_s, min(period_s, lot_s))
+        load_period_s = max(period_s, min(_LOAD_PERIOD_S, 1 / self._runtime.speed))
         loads_due_s = start.epoch_s + load_period_s
         while self._error is None and not self._finished():
-            await asyncio.sleep(_STATUS_PERIOD_S - (monotonic() - start.epoch_s) % _STATUS_PERIOD_S)
+            await asyncio.sleep(period_s - (monotonic() - start.epoch_s) % period_s)
             self._pump.catch_up()
-            read_loads = monotonic() + _STATUS_PERIOD_S / 2 >= loads_due_s
+            read_loads = monotonic() + period_s / 2 >= loads_due_s
             loads_due_s += load_period_s * read_loads
             yield self._status(read_loads)
         self._pump.stop()

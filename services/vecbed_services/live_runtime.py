@@ -56,6 +56,9 @@ class LiveRuntime(Runtime):
         self._host_of: Final = host_of
         self._ruinous_s: Final = max(FAITHFUL_LATENESS_S, world.decision_timeout_s / 4)
 
+    def has_fleet(self) -> bool:
+        return any(self.has(to) for to in range(self.layout.first_fleet, self.layout.nodes))
+
     def clock_s(self) -> float:
         """The real clock, as model time."""
         return (monotonic() - self.epoch_s) * self.speed

@@ -40,9 +40,9 @@ class Pump:
         self._behind = False
 
     def start(self) -> None:
-        layout = self._runtime.layout
-        has_fleet = any(map(self._runtime.has, range(layout.first_fleet, layout.nodes)))
-        self._origin_s = self._runtime.epoch_s + (0.0 if has_fleet else self._tick_s / 2)
+        self._origin_s = self._runtime.epoch_s + (
+            0 if self._runtime.has_fleet() else self._tick_s / 2
+        )
         for peer in self.peers:
             peer.urge()
         self._wake_s = inf

@@ -1,7 +1,7 @@
 """A roadside unit. It owns its WLAN, its MAN port and its VMs.
 
 An input that it forwards and a result that it passes on each take one MAN leg: a transfer on
-this RSU's port, then the propagation delay.
+this RSU's port, or on the region's one MAN, then the propagation delay.
 """
 
 from __future__ import annotations
@@ -9,9 +9,11 @@ from __future__ import annotations
 from math import inf
 from typing import Final, final
 
+from vecbed_core.link import pass_on
 from vecbed_core.messages import (
     COMPUTE,
     ENDED,
+    HANDED_OVER,
     MAN_DOWN,
     MAN_UP,
     UNSET,
@@ -39,10 +41,12 @@ class Rsu(Server):
         phase = region % _REPORT_TURNS / _REPORT_TURNS
         super().__init__(runtime, runtime.layout.rsu_address(number), world, region, phase)
         self._number: Final = number
-        self._wlan_up: Final = self.link(world.wlan, "up", meter)
-        self._wlan_down: Final = self.link(world.wlan, "down", meter)
-        self._man_up: Final = self.link(world.man, "up", meter)
-        self._man_down: Final = self.link(world.man, "down", meter)
+        rsus = self.layout.region_rsus
+        self._wlan_up: Final = self.link(world.wlan, "up", meter, rsus)
+        self._wlan_down: Final = self.link(world.wlan, "down", meter, rsus)
+        has_port = not world.man_is_regional
+        self._man_up: Final = self.link(world.man, "up", meter, rsus) if has_port else None
+        self._man_down: Final = self.link(world.man, "down", meter, rsus) if has_port else None
         self._pool: Final = VmPool(self, world.scenario.edge, [a.edge_share for a in world.apps])
         for vm in self._pool.vms:
             meter.watch("edge_vm", vm)
@@ -58,6 +62,8 @@ class Rsu(Server):
             self._take_upload(message)
         elif message.step == COMPUTE:
             self._run(message)
+        elif message.step == HANDED_OVER:
+            self._wlan_down.transfer(message, WLAN_DOWN, self.locate(message)[1])
         else:
             self._hand_back(message)
 
@@ -73,36 +79,41 @@ class Rsu(Server):
             self._hand_back(job)
         elif job.step == WLAN_DOWN:
             world.wlan.carry(self, job, self.layout.fleet_of(job.task_id), ENDED)
-        elif job.step == MAN_UP:
-            world.man.carry(self, job, self.layout.rsu_address(self._forward_to(job)), COMPUTE)
         else:
-            world.man.carry(self, job, self.layout.rsu_address(self._locate(job)[0]), WLAN_DOWN)
-
-    def _locate(self, job: Job) -> tuple[int, float]:
-        return self.world.road.locate(self.layout.vehicle_of(job.task_id), self.now)
+            self.cross_man(job)
 
     def _take_upload(self, job: Job) -> None:
-        cell, leaves_s = self._locate(job)
+        if not self.world.results_follow:
+            self._wlan_up.transfer(job, WLAN_UP, inf)
+            return
+        cell, leaves_s = self.locate(job)
         if cell == self._number:
             self._wlan_up.transfer(job, WLAN_UP, leaves_s)
         else:
             self.failed(job, MOBILITY)
 
-    def _forward_to(self, job: Job) -> int:
-        return job.fallback if job.vm == UNSET else job.vm // len(self._pool.vms)
-
     def _run(self, job: Job) -> None:
-        elsewhere = self._forward_to(job) != self._number
+        elsewhere = job.forward_to(self.world.vms_per_rsu) != self._number
         if (job.vm == UNSET or not elsewhere) and self._pool.admit(job):
             job.server = self._number
         elif elsewhere:
-            self._man_up.transfer(job, MAN_UP, inf)
+            self._take_man(job, MAN_UP)
         else:
             self.failed(job, CAPACITY)
 
     def _hand_back(self, job: Job) -> None:
-        cell, leaves_s = self._locate(job)
+        if not self.world.results_follow and job.origin != self._number:
+            pass_on(self, job, self.layout.rsu_address(job.origin), WLAN_DOWN, 0.0)
+            return
+        cell, leaves_s = self.locate(job)
         if cell == self._number:
             self._wlan_down.transfer(job, WLAN_DOWN, leaves_s)
         else:
-            self._man_down.transfer(job, MAN_DOWN, inf)
+            self._take_man(job, MAN_DOWN)
+
+    def _take_man(self, job: Job, step: int) -> None:
+        port = self._man_up if step == MAN_UP else self._man_down
+        if port is None:
+            pass_on(self, job, self.layout.cloud_address(self.region), step, 0.0)
+        else:
+            port.transfer(job, step, inf)

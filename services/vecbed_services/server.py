@@ -5,8 +5,9 @@ from __future__ import annotations
 from math import floor
 from typing import Final
 
-from vecbed_core.link import Link, Medium
-from vecbed_core.messages import ENDED, Job, LoadReport
+from vecbed_core.formula_link import FormulaLink
+from vecbed_core.link import Link, Medium, pass_on
+from vecbed_core.messages import COMPUTE, ENDED, HANDED_OVER, MAN_UP, WLAN_DOWN, Job, LoadReport
 from vecbed_core.meter import Meter
 from vecbed_core.runtime import Alarm, Runtime
 from vecbed_core.sharing import Owner
@@ -24,6 +25,7 @@ class Server(Owner):
         period_s: float = world.scenario.control.report_period_s
         self._period_s: Final = period_s
         self._phase_s: Final = period_s * phase
+        self._report_s = 0.0
         self._report_alarm: Final = Alarm(self)
         self._reported = LoadReport(address, -1.0, 0.0, 0.0, 0.0, 0.0)
 
@@ -41,13 +43,16 @@ class Server(Owner):
         A report that repeats the last one tells the orchestrator nothing, so it is not sent, and
         an idle server sets no timer at all.
         """
-        if self._report_alarm.slot >= 0:
-            return
-        due = self.now
-        if self._period_s > 0.0:
+        if self._report_alarm.slot < 0:
+            self.runtime.agenda.push(self._report_alarm, self._next_report_s())
+
+    def _next_report_s(self) -> float:
+        if self._period_s == 0.0:
+            return self.now
+        if self.now >= self._report_s:
             periods = floor((self.now - self._phase_s) / self._period_s + 1e-9) + 1
-            due = self._phase_s + periods * self._period_s
-        self.runtime.agenda.push(self._report_alarm, due)
+            self._report_s = self._phase_s + periods * self._period_s
+        return self._report_s
 
     def wake(self, alarm: Alarm) -> None:
         report = self.load_report()
@@ -58,13 +63,33 @@ class Server(Owner):
     def failed(self, job: Job, cause: int) -> None:
         self.touch()
         job.outcome = cause
-        job.step = ENDED
-        job.to = self.layout.fleet_of(job.task_id)
-        self.runtime.send(job, self.now + self.world.control_latency_s)
+        pass_on(self, job, self.layout.fleet_of(job.task_id), ENDED, self.world.control_latency_s)
 
-    def link(self, medium: Medium, direction: str, meter: Meter) -> Link:
+    def quotes_changed(self) -> None:
+        self.runtime.agenda.push(self._report_alarm, self.now)
+
+    def locate(self, job: Job) -> tuple[int, float]:
+        """The cell that the job's vehicle is in, and when it leaves."""
+        return self.world.road.locate(self.layout.vehicle_of(job.task_id), self.now)
+
+    def cross_man(self, job: Job) -> None:
+        """Send on a job that has had its turn on the MAN."""
         world = self.world
-        typical_kb = world.typical_input_kb if direction == "up" else world.typical_output_kb
-        link = Link(self, medium, typical_kb)
+        if job.step == MAN_UP:
+            rsu, step = job.forward_to(world.vms_per_rsu), COMPUTE
+        elif world.results_follow:
+            rsu, step = self.locate(job)[0], WLAN_DOWN
+        else:
+            rsu, step = job.origin, HANDED_OVER
+        world.man.carry(self, job, self.layout.rsu_address(rsu), step)
+
+    def link(self, medium: Medium, direction: str, meter: Meter, copies: int) -> Link:
+        """One direction of a link, of which the region has this many copies."""
+        world = self.world
+        up = direction == "up"
+        if medium.settings.formula is None:
+            link = Link(self, medium, world.typical_input_kb if up else world.typical_output_kb)
+        else:
+            link = FormulaLink(self, medium, world.scenario, up, copies)
         meter.watch(f"{medium.name}_{direction}", link)
         return link

@@ -5,7 +5,7 @@
 
 format_version: 1
 
-policy: ucb-app        # a name from `vecbed policies`, file.py:Class or module:Class
+policy: toll           # a name from `vecbed policies`, file.py:Class or module:Class
 clock: live            # live: real gRPC on Ray, in real time. virtual: one process, flat out
 seed: 1
 vehicles: 1700         # in each region
@@ -48,6 +48,8 @@ apps:                  # each vehicle runs one app for the whole run
 
 workload:
   spread: 10%          # input, output and length are uniform within this of their means
+  start_from: 0 s      # each vehicle's first gap begins at a uniform time between these two
+  start_until: 0 s
 
 road:                  # one way; each RSU covers one segment
   rsus: 40
@@ -56,6 +58,7 @@ road:                  # one way; each RSU covers one segment
     60 km/h, 60 km/h, 60 km/h, 60 km/h, 60 km/h, 40 km/h, 40 km/h, 40 km/h, 40 km/h, 20 km/h,
     20 km/h, 40 km/h, 40 km/h, 40 km/h, 40 km/h, 60 km/h, 60 km/h, 60 km/h, 60 km/h, 60 km/h]
   start: stationary    # stationary: slow segments start crowded. uniform: even along the road
+  handover: follow     # follow: a result follows its vehicle. origin: as in EdgeCloudSim
 
 links:                 # concurrent transfers share the bandwidth equally, each direction apart
   wlan:                # vehicle to RSU, one for each RSU
@@ -64,7 +67,8 @@ links:                 # concurrent transfers share the bandwidth equally, each 
     jitter: 0 ms       # each transfer waits up to this much more, uniformly
     loss: 0%           # the chance that a transfer is lost, which fails its task
     buffer: 1 s        # a transfer that would raise the backlog above this is refused
-  man:                 # RSU to RSU, one port for each RSU
+  man:                 # RSU to RSU
+    scope: rsu         # rsu: one port for each RSU. region: one link for them all
     bandwidth: 1000 Mbps
     propagation: 10 ms
     jitter: 0 ms
@@ -103,6 +107,7 @@ onboard:               # the vehicle's own processor, Route.LOCAL
 control:               # requests, decisions, outcomes, load reports and failure notices
   latency: 5 ms        # each way
   report_period: 100 ms    # how often servers report their load; 0 reports every change
+  teach_mobility: true     # whether the policy hears of mobility failures
 
 timeouts:              # counted in the vehicle from a task's creation
   decision: 1 s

@@ -1,11 +1,14 @@
-"""`random`: every open route is equally likely."""
+"""`random`: any open route, by chance. Over three routes it has EdgeCloudSim's odds."""
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
+from vecbed_core.draws import pick
 from vecbed_core.task import Route, Task
 from vecbed_orchestrator.policy import NativePolicy, Setup, View
+
+_THREE: Final = [0.33, 0.33, 0.34]
 
 
 @final
@@ -14,4 +17,5 @@ class Random(NativePolicy):
         self._setup = setup
 
     def decide(self, task: Task, view: View) -> Route:
-        return view.routes[int(self._setup.draw(task) * len(view.routes))]
+        weights = _THREE if len(view.routes) == 3 else [1.0] * len(view.routes)
+        return view.routes[pick(weights, self._setup.draw(task))]

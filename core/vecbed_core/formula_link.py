@@ -1,0 +1,115 @@
+"""EdgeCloudSim's link: nothing queues, and every transfer is told the delay of an M/M/1 queue.
+
+The queue's parameters are the mean gap and size of the transfers attempted in the last window.
+If they give no valid delay, every transfer of the next window is refused.
+"""
+
+from __future__ import annotations
+
+from math import floor, inf
+from typing import TYPE_CHECKING, Final, final
+
+from vecbed_core.heap import Entry
+from vecbed_core.link import KB_PER_MEGABIT, Link, Medium
+from vecbed_core.messages import COMPUTE, Job
+from vecbed_core.runtime import Runtime
+from vecbed_core.sharing import Owner
+from vecbed_core.task import LOSS, MOBILITY, NETWORK
+
+if TYPE_CHECKING:
+    from vecbed_core.scenario import Scenario
+
+
+@final
+class _Arrival(Entry):
+    def __init__(self, owner: Owner, job: Job) -> None:
+        super().__init__()
+        self._owner: Final = owner
+        self._job: Final = job
+
+    def happen(self, runtime: Runtime) -> None:
+        self._owner.reach(self.due)
+        self._owner.finished(self._job)
+
+
+@final
+class FormulaLink(Link):
+    """Its timer is the next refresh, and its `load` is the queue's utilisation."""
+
+    def __init__(
+        self, owner: Owner, medium: Medium, scenario: Scenario, up: bool, copies: int
+    ) -> None:
+        super().__init__(owner, medium, 0.0)
+        formula = medium.settings.formula
+        assert formula is not None
+        apps = list(scenario.apps.values())
+        vehicles: float = float(scenario.vehicles // copies)
+        window_s: float = formula.refresh_s
+        self._window_s: Final = window_s
+        self._longest_s: Final[float] = medium.settings.buffer_s
+        self._overloaded_reads_s: Final[float] = formula.overloaded_reads_s
+        self._warmup_s: Final[float] = scenario.warmup_s
+        self._background: Final[float] = formula.background_per_s * vehicles * window_s
+        self._background_kb: Final[float] = (
+            formula.background_mbps * KB_PER_MEGABIT * vehicles * window_s
+        )
+        rate: float = formula.expected_share * vehicles * sum([a.share / a.gap_s for a in apps])
+        size_kb: float = sum([a.share * (a.input_kb if up else a.output_kb) for a in apps])
+        self._good_gap_s = 1.0 / rate if rate > 0.0 else inf
+        self._good_size_kb = size_kb
+        self._gap_s = 0.0
+        self._wait_s = 0.0
+        self._attempts = 0.0
+        self._attempted_kb = 0.0
+        self._adopt(self._good_gap_s, size_kb)
+        self._windows = floor(scenario.workload.start_from_s / window_s)
+        self._plan_refresh()
+
+    def transfer(self, job: Job, step: int, cutoff_s: float) -> None:
+        owner: Final = self.owner
+        job.step = step
+        self._attempts += 1.0
+        self._attempted_kb += job.input_kb if step < COMPUTE else job.output_kb
+        if self._wait_s > self._longest_s:
+            owner.failed(job, NETWORK)
+        elif owner.now + self._wait_s >= cutoff_s:
+            owner.failed(job, MOBILITY)
+        elif self.medium.loses(job):
+            owner.failed(job, LOSS)
+        else:
+            job.charge(self._wait_s)
+            owner.runtime.agenda.push(_Arrival(owner, job), owner.now + self._wait_s)
+
+    def delay_s(self) -> float:
+        if self._wait_s > self._longest_s:
+            return self._overloaded_reads_s
+        return self._wait_s + self.medium.mean_propagation_s
+
+    def happen(self, runtime: Runtime) -> None:
+        self.owner.reach(self.due)
+        self.catch_up()
+        before_s = self._wait_s
+        if self._attempts == 0.0:
+            self._adopt(self._good_gap_s, self._good_size_kb)
+        else:
+            count = self._attempts + self._background
+            gap_s = self._window_s / count
+            if self.due > self._warmup_s and gap_s > self._gap_s:
+                gap_s = (gap_s + 3.0 * self._gap_s) / 4.0  # load is quick to rise, slow to fall
+            self._adopt(gap_s, (self._attempted_kb + self._background_kb) / count)
+        self._attempts = self._attempted_kb = 0.0
+        self._plan_refresh()
+        if self._wait_s != before_s:
+            self.owner.quotes_changed()
+
+    def _adopt(self, gap_s: float, size_kb: float) -> None:
+        service_s = size_kb / self.rate
+        self._gap_s = gap_s
+        self.load = min(1.0, service_s / gap_s)
+        self._wait_s = service_s / (1.0 - self.load) if self.load < 1.0 else inf
+        if self._wait_s <= self._longest_s:
+            self._good_gap_s, self._good_size_kb = gap_s, size_kb
+
+    def _plan_refresh(self) -> None:
+        self._windows += 1
+        self.owner.runtime.agenda.push(self, self._windows * self._window_s)

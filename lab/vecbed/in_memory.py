@@ -1,0 +1,26 @@
+"""Virtual runs that write nothing, for sweeps and training."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from vecbed.summary import summarise
+from vecbed.tally import Tally
+from vecbed.task_table import Columns, unpack
+from vecbed.timeline import Timeline
+from vecbed.virtual import VirtualRun
+from vecbed_core.scenario import Scenario
+from vecbed_orchestrator import catalogue
+
+
+def rows_of(scenario: Scenario) -> Iterator[Columns]:
+    for progress in VirtualRun(scenario, catalogue.create(scenario)):
+        yield unpack(progress.rows, scenario)
+
+
+def summary_of(scenario: Scenario, given: catalogue.Given = None) -> dict[str, Any]:
+    tally, timeline = Tally(scenario), Timeline(scenario)
+    for progress in VirtualRun(scenario, catalogue.create(scenario, given)):
+        timeline.add_loads(progress.loads)
+        if progress.rows:
+            tally.add_rows(unpack(progress.rows, scenario))
+    return summarise(scenario, tally, timeline, scenario.duration_s, None)

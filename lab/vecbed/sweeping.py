@@ -1,0 +1,219 @@
+"""Policies x vehicles x any settings x seeds, on the virtual clock.
+
+Each cell's summary is kept under a hash of its scenario and its policy's code. So a sweep resumes
+where it stopped, and never takes an old answer for a changed question.
+"""
+
+import contextlib
+import fcntl
+import hashlib
+import inspect
+import itertools
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from vecbed import __version__, comparison, folder, wording
+from vecbed.display import counting
+from vecbed.interrupts import Interrupts
+from vecbed.running import seconds
+from vecbed.workers import LocalWorkers, RayWorkers, answers
+from vecbed_core import scenario_file
+from vecbed_core.errors import InputError
+from vecbed_core.scenario import Scenario
+from vecbed_orchestrator import catalogue
+from vecbed_orchestrator.built_in import BUILT_IN
+from vecbed_orchestrator.user_policy import Policy
+
+FORMAT_VERSION = 1
+MAX_CELLS = 100_000
+PolicyChoice = str | type[Policy] | Policy
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`rows` is the tidy table of `results.csv`; `failures` says which cells failed, and why."""
+
+    folder: Path
+    rows: list[dict[str, Any]]
+    failures: dict[str, str]
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    def __repr__(self) -> str:
+        return f"<Sweep {len(self.rows)} rows, {len(self.failures)} failed cells, {self.folder}>"
+
+
+@dataclass(frozen=True)
+class _Cell:
+    factors: dict[str, Any]  # policy first
+    scenario: Scenario
+    policy: bytes
+    key: str
+
+    def __str__(self) -> str:
+        values = self.factors | {"seed": self.scenario.seed}
+        return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def sweep(
+    scenario: str | os.PathLike[str] | Mapping[str, Any] = scenario_file.DEFAULT_PRESET,
+    *,
+    policy: PolicyChoice | list[PolicyChoice] | tuple[PolicyChoice, ...] | None = None,
+    vehicles: int | Iterable[int] | None = None,
+    seeds: int | Iterable[int] = 5,
+    set: Mapping[str, object] | None = None,
+    duration: str | float | None = None,
+    warmup: str | float | None = None,
+    jobs: int | None = None,
+    ray_address: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    quiet: bool = False,
+) -> Sweep:
+    """Do what `vecbed sweep` does, and return the results.
+
+    A list in `set` is the values to try for that key. `seeds` is how many, counting up from the
+    scenario's, or the seeds themselves. Differences are paired against the first policy. Calling
+    it again with the same `out` runs only the cells that are missing.
+    """
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs: must be at least 1, got {jobs}.")
+    axes = {key: v if isinstance(v, list) else [v] for key, v in (set or {}).items()}
+    if vehicles is not None:
+        axes = {"vehicles": []} | axes
+        axes["vehicles"] = [*vehicles] if isinstance(vehicles, Iterable) else [vehicles]
+    for key, value in {"duration": seconds(duration), "warmup": seconds(warmup)}.items():
+        axes |= {} if value is None else {key: [value]}
+    cells = _cells(scenario, policy, axes, seeds)
+    path = folder.fresh("sweep") if out is None else Path(out)
+    failures: dict[str, str] = {}
+    with _claimed(path.expanduser(), cells) as path, Interrupts() as interrupts:
+        files = {cell.key: path / "cells" / f"{cell.key}.json" for cell in cells}
+        missing = [cell for cell in cells if not files[cell.key].exists()]
+        missing.sort(key=lambda cell: cell.scenario.seed)  # so a part is a whole, with fewer seeds
+        with contextlib.ExitStack() as cleanup:
+            workers = RayWorkers(ray_address, jobs) if ray_address else LocalWorkers(jobs)
+            cleanup.callback(workers.close)
+            count = cleanup.enter_context(counting(len(cells) - len(missing), len(cells), quiet))
+            for ended in answers(workers, [(cell.scenario, cell.policy) for cell in missing]):
+                if interrupts.received:
+                    break
+                if ended is not None:
+                    cell, answer = missing[ended[0]], ended[1]
+                    if isinstance(answer, str):
+                        failures[str(cell)] = answer
+                    else:
+                        kept = {"scenario": cell.scenario.model_dump(), "summary": answer}
+                        folder.replace(files[cell.key], json.dumps(kept))
+                    count()
+        runs = [
+            (cell.factors, json.loads(files[cell.key].read_bytes())["summary"])
+            for cell in cells
+            if files[cell.key].exists()
+        ]
+        notes = [f"Failed: {cell}: {why.splitlines()[-1]}" for cell, why in failures.items()]
+        if len(runs) < len(cells):
+            notes.insert(0, f"Incomplete: {len(runs):,} of {len(cells):,} cells have results.")
+        rows = comparison.write(path, runs, notes, quiet)
+    interrupts.check()
+    return Sweep(path, rows, failures)
+
+
+def _cells(
+    source: str | os.PathLike[str] | Mapping[str, Any],
+    policy: PolicyChoice | list[PolicyChoice] | tuple[PolicyChoice, ...] | None,
+    axes: dict[str, list[Any]],
+    seeds: int | Iterable[int],
+) -> list[_Cell]:
+    for key, values in axes.items():
+        if key in ("policy", "seed", "clock") or not values:
+            why = "needs at least one value" if not values else "a sweep sets this itself"
+            raise InputError(f"{key}: {why}.")
+    base = scenario_file.load(source, [(key, values[0]) for key, values in axes.items()])
+    policies = [*policy] if isinstance(policy, list | tuple) else [policy or base.policy]
+    seeds = range(base.seed, base.seed + seeds) if isinstance(seeds, int) else sorted({*seeds})
+    total = len(policies) * len(seeds) * prod(map(len, axes.values()))
+    if not 1 <= total <= MAX_CELLS:
+        raise InputError(
+            f"a sweep has 1 to {MAX_CELLS:,} cells; these seeds and values give {total:,}."
+        )
+    points = []
+    for chosen in itertools.product(*axes.values()):
+        point = dict(zip(axes, chosen, strict=True))
+        varied = {k: v for k, v in point.items() if len(axes[k]) > 1 or k == "vehicles"}
+        points.append((varied, scenario_file.load(source, [*point.items(), ("seed", seeds[0])])))
+    cells: dict[str, _Cell] = {}
+    labels: list[str] = []
+    for choice in policies:
+        given = None if isinstance(choice, str) else choice
+        name = catalogue.pinned(choice) if isinstance(choice, str) else catalogue.name_of(choice)
+        label = wording.policy_label(name).removeprefix("__main__:")
+        labels.append(label)
+        label += f" ({labels.count(label)})" if labels.count(label) > 1 else ""
+        pickled, code = _packed(base.model_copy(update={"policy": name}), given)
+        for (varied, loaded), seed in itertools.product(points, seeds):
+            run = loaded.model_copy(update={"policy": name, "seed": seed, "clock": "virtual"})
+            if seed == seeds[0] and name in BUILT_IN and name != "ml-based":
+                catalogue.check(run)
+            key = hashlib.sha256(f"{__version__}{run.model_dump_json()}{code}".encode()).hexdigest()
+            cells.setdefault(key, _Cell({"policy": label} | varied, run, pickled, key[:24]))
+    return list(cells.values())
+
+
+def _packed(scenario: Scenario, given: catalogue.Given) -> tuple[bytes, str]:
+    """A user's policy in a form that any worker can load, and a digest of what it is."""
+    if scenario.policy in BUILT_IN:
+        model = scenario.policy_options.get(scenario.policy, {}).get("model")
+        file = Path(model) if isinstance(model, str) and os.path.isfile(model) else None
+        return cloudpickle.dumps(None), hashlib.sha256(
+            file.read_bytes()
+        ).hexdigest() if file else ""
+    found = catalogue.users_policy(scenario, given)[0]
+    cls = found if isinstance(found, type) else type(found)
+    module = sys.modules[cls.__module__]
+    cloudpickle.register_pickle_by_value(module)
+    try:
+        pickled = cloudpickle.dumps(found)
+    except Exception as error:
+        raise InputError(f"policy: {cls.__name__} cannot be sent to a worker: {error}") from None
+    finally:
+        cloudpickle.unregister_pickle_by_value(module)
+    try:
+        # A pickled class differs from one process to the next; its source does not.
+        state = b"" if found is cls else cloudpickle.dumps(vars(found))
+        identity = Path(inspect.getfile(cls)).read_bytes() + state
+    except (OSError, TypeError):
+        identity = pickled
+    return pickled, hashlib.sha256(identity).hexdigest()
+
+
+@contextlib.contextmanager
+def _claimed(path: Path, cells: list[_Cell]) -> Iterator[Path]:
+    """A new folder, or that of an earlier sweep whose results are all part of this one."""
+    marker = path / "sweep.json"
+    if not marker.exists():
+        folder.check(path)
+    (path / "cells").mkdir(parents=True, exist_ok=True)
+    with marker.open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"out: another sweep is writing to {path}.") from None
+        if not lock.tell():
+            print(json.dumps({"format_version": FORMAT_VERSION}), file=lock, flush=True)
+        others = {file.stem for file in path.glob("cells/*.json")} - {cell.key for cell in cells}
+        if others:
+            raise InputError(
+                f"out: {path} holds {len(others):,} results of other settings or policy code. "
+                "vecbed never overwrites results: choose another folder."
+            )
+        yield path.resolve()

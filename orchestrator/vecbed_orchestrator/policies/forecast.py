@@ -1,0 +1,58 @@
+"""A task's expected QoE on a route, learned as a correction to a simple estimate.
+
+Tasks are grouped by app, route, estimated time over deadline, and pressure. Each group keeps its
+mean surprise: QoE less the estimate, failures included. Old evidence fades, so a route that was
+given up is tried again in time. That is all the exploring there is.
+"""
+
+from __future__ import annotations
+
+from math import exp
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import mypyc_attr
+
+from vecbed_core.task import ROUTES
+
+_TIME_BINS: Final = 21  # tenths of the deadline, and one for beyond twice it
+_PRESSURE_BINS: Final = 9  # sixths
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Cell:
+    def __init__(self) -> None:
+        self.count = 0.0
+        self.surprise = 0.0
+        self.updated_s = 0.0
+
+
+@final
+class Forecast:
+    def __init__(self, apps: int, memory_s: float, weight: float) -> None:
+        self._routes: Final = len(ROUTES)
+        size = apps * len(ROUTES) * _TIME_BINS * _PRESSURE_BINS
+        self._cells: Final = vec[Cell]([Cell() for _ in range(size)])
+        self._memory_s: Final = memory_s
+        self._weight: Final = weight
+
+    def cell(self, app: int, route: int, deadlines: float, pressure: float) -> Cell:
+        row = (app * self._routes + route) * _TIME_BINS + int(min(10.0 * deadlines, _TIME_BINS - 1))
+        return self._cells[row * _PRESSURE_BINS + int(min(6.0 * pressure, _PRESSURE_BINS - 1))]
+
+    def expect(self, cell: Cell, time_s: float, estimate_pct: float) -> float:
+        self._fade(cell, time_s)
+        return min(100.0, max(0.0, estimate_pct + cell.surprise / (cell.count + self._weight)))
+
+    def observe(self, cell: Cell, time_s: float, surprise_pct: float) -> None:
+        self._fade(cell, time_s)
+        cell.count += 1.0
+        cell.surprise += surprise_pct
+
+    def _fade(self, cell: Cell, time_s: float) -> None:
+        if time_s > cell.updated_s + 0.02 * self._memory_s:
+            kept = exp((cell.updated_s - time_s) / self._memory_s)
+            cell.count *= kept
+            cell.surprise *= kept
+            cell.updated_s = time_s

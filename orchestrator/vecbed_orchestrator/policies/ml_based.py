@@ -1,0 +1,93 @@
+"""`ml-based`: the two-stage scheme of EdgeCloudSim's vehicular sample, with models fitted offline.
+
+For each route a small network predicts success. Among the predicted successes, the least service
+time by linear regression wins. `vecbed.training` fits the models, on the inputs in this order:
+recent tasks, length, the route's link delays up and down, and edge utilisation. "Recent" counts a
+region's tasks sent to the route in the second up to its latest use, so an avoided route keeps a
+stale count, as in the original.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from math import exp, inf, isfinite
+from typing import Any, Final, final
+
+from librt.vecs import vec
+
+from vecbed_core.draws import pick
+from vecbed_core.errors import InputError
+from vecbed_core.task import LOCAL, ROUTE_NAMES, ROUTES, Route, Task
+from vecbed_orchestrator.policy import NativePolicy, Setup, View
+
+FORMAT_VERSION: Final = 1
+INPUTS: Final = 5
+RECENT_S: Final = 1.0
+_FALLBACK_ODDS: Final = [0.33, 0.34, 0.33]
+
+
+def _weights(values: Any, inputs: int) -> vec[float]:
+    """One weight for each input, then a bias."""
+    weights = [float(value) for value in values]
+    if len(weights) != inputs + 1 or not all(map(isfinite, weights)):
+        raise ValueError(f"expected {inputs + 1} numbers")
+    return vec[float](weights)
+
+
+def _affine(weights: vec[float], inputs: vec[float]) -> float:
+    total = weights[INPUTS]
+    for i in range(INPUTS):
+        total += weights[i] * inputs[i]
+    return total
+
+
+@final
+class _Models:
+    def __init__(self, fitted: Any) -> None:
+        hidden = [_weights(unit, INPUTS) for unit in fitted["hidden"]]
+        self._hidden: Final = hidden
+        self._output: Final = _weights(fitted["output"], len(hidden))
+        self.service_time: Final = _weights(fitted["service_time"], INPUTS)
+
+    def succeeds(self, inputs: vec[float]) -> bool:
+        total = self._output[-1]
+        for index, unit in enumerate(self._hidden):
+            total += self._output[index] / (1.0 + exp(min(50.0, -_affine(unit, inputs))))
+        return total > 0.0
+
+
+@final
+class MlBased(NativePolicy):
+    def __init__(self, model: Any = None) -> None:
+        try:
+            if model["format_version"] != FORMAT_VERSION:
+                raise ValueError(f"this vecbed reads format {FORMAT_VERSION}")
+            self._models: Final = [_Models(model["routes"][name]) for name in ROUTE_NAMES[:LOCAL]]
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"model: not one that `vecbed train` wrote ({error!r}).") from None
+
+    def prepare(self, setup: Setup) -> None:
+        self._setup = setup
+        self._vehicles = setup.hardware.vehicles
+        self._uses_s: dict[int, list[deque[float]]] = {}
+
+    def decide(self, task: Task, view: View) -> Route:
+        region = task.vehicle // self._vehicles
+        if region not in self._uses_s:
+            self._uses_s[region] = [deque() for _ in range(LOCAL)]
+        uses_s = self._uses_s[region]
+        best, best_s = -1, inf
+        for route, models in enumerate(self._models):
+            up_s, down_s = view.link_s(ROUTES[route])
+            recent = float(len(uses_s[route]))
+            inputs = vec[float]([recent, task.length_mi, up_s, down_s, view.edge_utilisation])
+            time_s = _affine(models.service_time, inputs)
+            if time_s < best_s and models.succeeds(inputs):
+                best, best_s = route, time_s
+        if best < 0:
+            best = pick(_FALLBACK_ODDS, self._setup.draw(task))
+        chosen = uses_s[best]
+        chosen.append(view.time_s)
+        while chosen[0] <= view.time_s - RECENT_S:
+            chosen.popleft()
+        return ROUTES[best]

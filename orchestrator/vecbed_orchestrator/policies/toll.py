@@ -1,0 +1,216 @@
+"""`toll`: take the route with the best expected QoE, net of congestion prices.
+
+A learner that picks what looks best for each task overloads that route, because the cost falls on
+other tasks and shows only later. So each link direction and each pool of VMs has a price
+(`congestion.py`), and each route's QoE is learned from outcomes (`forecast.py`). It starts cold,
+knowing only the hardware's ratings and the apps' profiles, and takes its time scales from those.
+"""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Any, Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64, mypyc_attr
+
+from vecbed_core.link import KB_PER_MEGABIT
+from vecbed_core.task import CAPACITY, NETWORK, SUCCESS, TIMEOUT, Route, Task, route_code
+from vecbed_orchestrator.policies.congestion import Gauge, Tariff
+from vecbed_orchestrator.policies.forecast import Cell, Forecast
+from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
+
+
+@final
+class _Resource:
+    """One kind of resource: its tariff, a gauge for each copy, and a quote for the task in hand."""
+
+    def __init__(self, tariff: Tariff, capacity: float, horizon_s: float, per_rsu: bool) -> None:
+        self.tariff: Final = tariff
+        self.capacity: Final = capacity
+        self.per_rsu: Final = per_rsu
+        self._horizon_s: Final = horizon_s
+        self._gauges: Final[list[Gauge]] = []
+        self._gauge = Gauge(capacity, horizon_s)
+        self._demand = 0.0
+        self.pressure = 0.0
+        self.strain = 0.0
+        self.price = 0.0
+
+    def quote(self, copy: int, time_s: float, demand: float, most: float, floor: float) -> None:
+        """The task adds at most `most` to the pressure at once. `floor` is a pressure reported."""
+        while copy >= len(self._gauges):
+            self._gauges.append(Gauge(self.capacity, self._horizon_s))
+        gauge = self._gauge = self._gauges[copy]
+        self._demand = demand
+        self.pressure = max(floor, gauge.pressure(time_s) + min(most, demand * gauge.per_demand))
+        self.strain = self.tariff.strain(self.pressure)
+        self.price = self.tariff.price(self.strain, demand)
+
+    def commit(self) -> None:
+        self._gauge.commit(self._demand)
+
+
+@final
+@mypyc_attr(acyclic=True)
+class _Ticket:
+    """What `learn` needs of a decision."""
+
+    def __init__(self, cell: Cell, prior_pct: float, idle_pct: float, strains: vec[float]) -> None:
+        self.cell: Final = cell
+        self.prior_pct: Final = prior_pct
+        self.idle_pct: Final = idle_pct
+        self.strains: Final = strains
+
+
+@final
+class Toll(NativePolicy):
+    def __init__(self, x: Any = None) -> None:
+        self._x: dict[str, float] = {
+            "kl": 10.0,
+            "kv": 5.0,
+            "h": 1.0,
+            "mem": 60.0,
+            "prior": 1.0,
+            "cap": 2.0,
+            "fmem": 60.0,
+            "fw": 5.0,
+            "hv": 1.0,
+            "n": 8.0,
+            "margin": 1.1,
+            "own": 1.0,
+        }
+        self._x.update({k: float(v) for k, v in (x or {}).items()})
+
+    def prepare(self, setup: Setup) -> None:
+        x = self._x
+        hardware, apps = setup.hardware, setup.apps
+        deadline_s = min([app.deadline_s for app in apps])
+        memory_s = x["mem"] * deadline_s
+        self._own = x["own"]
+
+        def link(mbps: float, sizes_kb: list[float], per_rsu: bool) -> _Resource:
+            rate, typical = mbps * KB_PER_MEGABIT, sum(sizes_kb) / len(apps)
+            horizon_s = max(x["h"] * deadline_s, x["n"] * typical / rate)
+            return _Resource(
+                Tariff(x["kl"], typical, memory_s, x["prior"], x["cap"]), rate, horizon_s, per_rsu
+            )
+
+        def pool(
+            vms: int, cores: int, mips: float, shares: list[float], per_rsu: bool
+        ) -> _Resource:
+            runs_s = [app.length_mi / mips for app in apps]
+            typical = sum(
+                [max(1.0 / cores, share) * run for share, run in zip(shares, runs_s, strict=True)]
+            )
+            tariff = Tariff(x["kv"], typical / len(apps), memory_s, x["prior"], x["cap"])
+            return _Resource(
+                tariff, float(vms), max(1e-3, x["hv"] * sum(runs_s) / len(apps)), per_rsu
+            )
+
+        inputs, outputs = [app.input_kb for app in apps], [app.output_kb for app in apps]
+        wlan = [link(hardware.wlan_mbps, sizes, True) for sizes in (inputs, outputs)]
+        wan = [link(hardware.wan_mbps, sizes, False) for sizes in (inputs, outputs)]
+        cellular = [link(hardware.cellular_mbps, sizes, False) for sizes in (inputs, outputs)]
+        edge_vms = hardware.edge_vms * (hardware.rsus if hardware.edge_pooled else 1)
+        edge_shares, cloud_shares = [a.edge_share for a in apps], [a.cloud_share for a in apps]
+        self._edge = pool(
+            edge_vms, hardware.edge_cores, hardware.edge_mips, edge_shares, not hardware.edge_pooled
+        )
+        self._cloud = pool(
+            hardware.cloud_vms, hardware.cloud_cores, hardware.cloud_mips, cloud_shares, False
+        )
+        self._links = vec[_Resource](wlan + wan + cellular)  # up, down, up, down, ...
+        edge, cloud = [self._edge], [self._cloud]
+        # By route. A pool of VMs comes last.
+        self._paths = [
+            vec[_Resource](wlan + edge),
+            vec[_Resource](wlan + wan + cloud),
+            vec[_Resource](cellular + cloud),
+            vec[_Resource](),
+        ]
+        edge_mips, cloud_mips = hardware.edge_mips, hardware.cloud_mips
+        self._mips = vec[float]([edge_mips, cloud_mips, cloud_mips, hardware.onboard_mips])
+        self._edge_core = 1.0 / hardware.edge_cores
+        self._cloud_core = 1.0 / hardware.cloud_cores
+        self._rsus = hardware.rsus
+        self._least_network_s = vec[float]([inf] * len(self._paths))
+        self._forecast = Forecast(len(apps), x["fmem"] * deadline_s, x["fw"])
+        for r in wlan + wan + cellular:
+            r.tariff.mm = x.get("mm", 1.0)
+            r.tariff.g = x.get("g", 1.0)
+            r.tariff.floor = x.get("f", 0.0)
+        for r in edge + cloud:
+            r.tariff.mm = x.get("mv", 1.0)
+            r.tariff.g = x.get("gv", 1.0)
+        self._margin = x["margin"]
+
+    def decide(self, task: Task, view: View) -> Route:
+        self._quote(task, view)
+        app: Final = task.profile
+        best, best_net = view.routes[0], -inf
+        best_cell, best_prior, best_idle = self._forecast.cell(0, 0, 0.0, 0.0), 0.0, 0.0
+        for route in view.routes:
+            code = route_code(route)
+            price = pressure = 0.0
+            for resource in self._paths[code]:
+                price += resource.price
+                pressure = max(pressure, resource.pressure)
+            network_s = view.network_s(route)
+            self._least_network_s[code] = min(self._least_network_s[code], network_s)
+            run_s = task.length_mi / self._mips[code]
+            time_s = network_s + run_s
+            prior = 0.5 * (app.qoe_pct(time_s) + app.qoe_pct(self._margin * time_s))
+            cell = self._forecast.cell(app.index, code, time_s / app.deadline_s, pressure)
+            net = self._forecast.expect(cell, view.time_s, prior) - price - 1e-3 * time_s
+            if net > best_net:
+                best, best_net, best_cell, best_prior = route, net, cell, prior
+                best_idle = app.qoe_pct(self._margin * (self._least_network_s[code] + run_s))
+        path = self._paths[route_code(best)]
+        for resource in path:
+            resource.commit()
+        strains = vec[float]([resource.strain for resource in path])
+        view.note = _Ticket(best_cell, best_prior, best_idle, strains)
+        return best
+
+    def learn(self, outcome: Outcome) -> None:
+        ticket = outcome.view.note
+        assert isinstance(ticket, _Ticket)
+        code, qoe_pct = outcome.code, outcome.qoe_pct
+        time_s = outcome.task.created_s + outcome.service_time_s
+        self._forecast.observe(ticket.cell, time_s, qoe_pct - ticket.prior_pct)
+        if code not in (SUCCESS, CAPACITY, NETWORK, TIMEOUT):
+            return  # not the work of congestion
+        # The loss is shared among the resources that could have caused it, by their strain.
+        path = self._paths[route_code(outcome.route)]
+        first: i64 = len(path) - 1 if code == CAPACITY else 0
+        last: i64 = len(path) - 1 if code == NETWORK else len(path)
+        total = 1e-30
+        for i in range(first, last):
+            total += ticket.strains[i]
+        lost_pct = max(0.0, ticket.idle_pct - qoe_pct)
+        for i in range(len(path)):
+            blame = ticket.strains[i] / total if first <= i < last else 0.0
+            path[i].tariff.observe(time_s, ticket.strains[i], blame * lost_pct, qoe_pct)
+
+    def _quote(self, task: Task, view: View) -> None:
+        time_s, rsu, region = view.time_s, task.rsu, task.rsu // self._rsus
+        for i in range(len(self._links)):
+            link = self._links[i]
+            size_kb = task.output_kb if i & 1 else task.input_kb
+            link.quote(rsu if link.per_rsu else region, time_s, size_kb, 1.0, 0.0)
+        # A task holds a core or its admitted share of a VM, whichever is more.
+        edge, cloud = self._edge, self._cloud
+        held = max(self._edge_core, task.profile.edge_share)
+        edge.quote(
+            rsu if edge.per_rsu else region,
+            time_s,
+            held * task.length_mi / self._mips[0],
+            self._own * held / edge.capacity,
+            view.rsu_utilisation if edge.per_rsu else view.edge_utilisation,
+        )
+        held = max(self._cloud_core, task.profile.cloud_share)
+        demand = held * task.length_mi / self._mips[1]
+        cloud.quote(
+            region, time_s, demand, self._own * held / cloud.capacity, view.cloud_utilisation
+        )
