@@ -14,6 +14,8 @@ from vecbed import in_memory
 from vecbed_core import scenario_file
 
 ROUTES = "edge", "cloud_rsu", "cloud_cellular"
+LEAST_GAIN = 0.02
+Split = tuple[tuple[int, ...], ...]  # for each app, the twentieths of it on each route
 
 
 def draw(number: int) -> dict:
@@ -63,11 +65,14 @@ def qoe(scenario: dict, policy: str, seed: int, options: dict | None = None) -> 
     return in_memory.summary_of(scenario_file.load(scenario | changes))["qoe_pct"]
 
 
-def best_split(scenario: dict, seed: int) -> float:
-    """Coordinate search on the run's own tasks: move some of one app from one route to another."""
-    scores: dict[tuple, float] = {}
+def best_split(scenario: dict, seed: int, hint: Split | None = None) -> tuple[float, Split]:
+    """Coordinate search on the run's own tasks: move some of one app from one route to another.
 
-    def score(split: tuple) -> float:
+    `hint`, the best split for another seed, saves the coarse steps.
+    """
+    scores: dict[Split, float] = {}
+
+    def score(split: Split) -> float:
         if split not in scores:
             rows = [dict(zip(ROUTES, (n / 20 for n in row), strict=True)) for row in split]
             options = {"probabilities": dict(zip(scenario["apps"], rows, strict=True))}
@@ -75,11 +80,11 @@ def best_split(scenario: dict, seed: int) -> float:
         return scores[split]
 
     starts = [(20, 0, 0), (8, 9, 3), (0, 14, 6)]
-    best = max(((row,) * len(scenario["apps"]) for row in starts), key=score)
+    best = hint or max(((row,) * len(scenario["apps"]) for row in starts), key=score)
     moves = [(a, b) for a in range(3) for b in range(3) if a != b]
-    for step in (20, 8, 3, 1):
+    for step in (3, 1) if hint else (20, 8, 3, 1):
         before = None
-        while best != before:
+        while best != before and score(best) < 100 - LEAST_GAIN:
             before = best
             for app in range(len(best)):
                 for source, target in moves:
@@ -88,14 +93,17 @@ def best_split(scenario: dict, seed: int) -> float:
                     row[source] -= moved
                     row[target] += moved
                     trial = (*best[:app], tuple(row), *best[app + 1 :])
-                    best = trial if score(trial) > score(best) + 0.02 else best
-    return score(best)
+                    best = trial if score(trial) > score(best) + LEAST_GAIN else best
+    return score(best), best
 
 
 def contest(number: int, seeds: int) -> tuple[float, float]:
-    scenario, each = draw(number), range(1, seeds + 1)
-    ours = fmean(qoe(scenario, "toll", seed) for seed in each)
-    return ours, fmean(best_split(scenario, seed) for seed in each)
+    scenario, ours, theirs, split = draw(number), [], [], None
+    for seed in range(1, seeds + 1):
+        ours.append(qoe(scenario, "toll", seed))
+        score, split = best_split(scenario, seed, split)
+        theirs.append(score)
+    return fmean(ours), fmean(theirs)
 
 
 def main() -> None:

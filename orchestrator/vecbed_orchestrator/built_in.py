@@ -26,7 +26,7 @@ class BuiltIn:
 
 
 BUILT_IN = {
-    "toll": BuiltIn(Toll, "The best expected QoE net of learned congestion prices.", ("x",)),
+    "toll": BuiltIn(Toll, "The best expected QoE net of learned congestion prices."),
     "random": BuiltIn(Random, "Any open route, by chance."),
     "fixed": BuiltIn(Fixed, "Fixed route probabilities for each app.", ("probabilities",)),
     "least-delay": BuiltIn(LeastDelay, "The route that looks quickest now."),

@@ -9,59 +9,57 @@ much, and that is the price.
 
 from __future__ import annotations
 
-from math import exp
+from math import exp, pow
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
+_PRIOR_PCT: Final = 100.0  # until it knows better, a full resource costs a whole task
+
 
 @final
 class Tariff:
-    """What has been learned about one kind of resource. `typical` is a mean task's demand on it."""
+    """What has been learned about one kind of resource.
+
+    `typical` is a mean task's demand on it. At full pressure such a task pays at least `floor_pct`.
+    It never pays over `ceiling` times the QoE that the resource's tasks have lately had.
+    """
 
     def __init__(
-        self, steepness: float, typical: float, memory_s: float, prior: float, cap: float
+        self, steepness: float, floor_pct: float, ceiling: float, typical: float, memory_s: float
     ) -> None:
-        self.steepness: Final = steepness
-        self.per_demand: Final = 1.0 / typical if typical > 0.0 else 0.0
-        self.harm = 100.0 / steepness  # until it knows better, a full resource costs a whole task
-        self.value = 100.0  # the QoE that its tasks have lately had
+        self._steepness: Final = steepness
+        self._floor_pct: Final = floor_pct
+        self._ceiling: Final = ceiling
+        self._per_demand: Final = 1.0 / typical if typical > 0.0 else 0.0
         self._memory_s: Final = memory_s
-        self._prior: Final = prior
-        self._cap: Final = cap
+        self._full_price_pct = max(floor_pct, _PRIOR_PCT)
+        self._value_pct = 100.0
         self._exposure = 0.0
-        self.mm = 1.0
-        self.g = 1.0
-        self.floor = 0.0
-        self._damage = 0.0
+        self._damage_pct = 0.0
         self._updated_s = 0.0
 
     def strain(self, pressure: float) -> float:
-        return float(min(pressure, 2.0) ** self.steepness)
+        return pow(min(pressure, 2.0), self._steepness)
 
     def price(self, strain: float, demand: float) -> float:
-        # A task cannot cost others more than they get. So under overload one collapsed resource
-        # takes the excess, and the rest stay useful.
-        rate = min(
-            self.g * self.steepness * max(self.floor * 100.0 / self.steepness, self.harm) * strain,
-            self._cap * self.value,
-        )
-        return rate * demand * self.per_demand
+        # A task cannot cost others much more than they get. So under overload one collapsed
+        # resource takes the excess, and the rest stay useful.
+        rate = min(self._full_price_pct * strain, self._ceiling * self._value_pct)
+        return rate * demand * self._per_demand
 
     def observe(self, time_s: float, strain: float, lost_pct: float, qoe_pct: float) -> None:
-        """Least squares of loss on strain, forgetting old tasks and shrunk toward the prior."""
+        """`harm` is the QoE lost over the strain borne, with old tasks forgotten."""
         if time_s > self._updated_s + 0.02 * self._memory_s:
             kept = exp((self._updated_s - time_s) / self._memory_s)
             self._exposure *= kept
-            self._damage *= kept
+            self._damage_pct *= kept
             self._updated_s = time_s
-        strain = min(strain, 1.0)
-        w = float(strain**self.mm)
-        self._exposure += strain * w
-        self._damage += w * lost_pct
-        prior = self._prior
-        self.harm = (self._damage + prior * 100.0 / self.steepness) / (self._exposure + prior)
-        self.value += 0.01 * (qoe_pct - self.value)
+        self._exposure += min(strain, 1.0)
+        self._damage_pct += lost_pct
+        learned = (self._steepness * self._damage_pct + _PRIOR_PCT) / (self._exposure + 1.0)
+        self._full_price_pct = max(self._floor_pct, learned)
+        self._value_pct += 0.01 * (qoe_pct - self._value_pct)
 
 
 @final

@@ -17,6 +17,7 @@ from vecbed_core.task import ROUTES
 
 _TIME_BINS: Final = 21  # tenths of the deadline, and one for beyond twice it
 _PRESSURE_BINS: Final = 9  # sixths
+_PRIOR_TASKS: Final = 5.0  # the weight of the estimate itself
 
 
 @final
@@ -30,12 +31,11 @@ class Cell:
 
 @final
 class Forecast:
-    def __init__(self, apps: int, memory_s: float, weight: float) -> None:
+    def __init__(self, apps: int, memory_s: float) -> None:
         self._routes: Final = len(ROUTES)
         size = apps * len(ROUTES) * _TIME_BINS * _PRESSURE_BINS
         self._cells: Final = vec[Cell]([Cell() for _ in range(size)])
         self._memory_s: Final = memory_s
-        self._weight: Final = weight
 
     def cell(self, app: int, route: int, deadlines: float, pressure: float) -> Cell:
         row = (app * self._routes + route) * _TIME_BINS + int(min(10.0 * deadlines, _TIME_BINS - 1))
@@ -43,7 +43,7 @@ class Forecast:
 
     def expect(self, cell: Cell, time_s: float, estimate_pct: float) -> float:
         self._fade(cell, time_s)
-        return min(100.0, max(0.0, estimate_pct + cell.surprise / (cell.count + self._weight)))
+        return min(100.0, max(0.0, estimate_pct + cell.surprise / (cell.count + _PRIOR_TASKS)))
 
     def observe(self, cell: Cell, time_s: float, surprise_pct: float) -> None:
         self._fade(cell, time_s)

@@ -17,7 +17,7 @@ from vecbed_orchestrator.policy import View
 
 @final
 class Softmax(Bandit):
-    def __init__(self, per_app: bool, temperature: object = 0.2) -> None:
+    def __init__(self, per_app: bool, temperature: object = 0.1) -> None:
         super().__init__(per_app)
         if not isinstance(temperature, int | float) or not temperature > 0:
             raise InputError(f"temperature: must be a number above 0, got {temperature!r}.")

@@ -9,7 +9,7 @@ knowing only the hardware's ratings and the apps' profiles, and takes its time s
 from __future__ import annotations
 
 from math import inf
-from typing import Any, Final, final
+from typing import Final, final
 
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
@@ -19,6 +19,19 @@ from vecbed_core.task import CAPACITY, NETWORK, SUCCESS, TIMEOUT, Route, Task, r
 from vecbed_orchestrator.policies.congestion import Gauge, Tariff
 from vecbed_orchestrator.policies.forecast import Cell, Forecast
 from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
+
+# None of these has a unit, so they hold at any size of system. docs/policies.md says how they
+# were chosen.
+_LINK_STEEPNESS: Final = 12.0
+_POOL_STEEPNESS: Final = 6.0
+# A full link fails everyone, and the tasks that then avoid it report no loss to learn from.
+_LINK_FLOOR_PCT: Final = 250.0
+_LINK_CEILING: Final = 1.5
+_POOL_CEILING: Final = 4.0
+_HORIZON_TRANSFERS: Final = 16.0
+_HORIZON_RUNS: Final = 4.0
+_MEMORY_DEADLINES: Final = 60.0
+_MARGIN: Final = 1.1  # a task may take this much longer than estimated
 
 
 @final
@@ -65,53 +78,33 @@ class _Ticket:
 
 @final
 class Toll(NativePolicy):
-    def __init__(self, x: Any = None) -> None:
-        self._x: dict[str, float] = {
-            "kl": 10.0,
-            "kv": 5.0,
-            "h": 1.0,
-            "mem": 60.0,
-            "prior": 1.0,
-            "cap": 2.0,
-            "fmem": 60.0,
-            "fw": 5.0,
-            "hv": 1.0,
-            "n": 8.0,
-            "margin": 1.1,
-            "own": 1.0,
-        }
-        self._x.update({k: float(v) for k, v in (x or {}).items()})
-
     def prepare(self, setup: Setup) -> None:
-        x = self._x
         hardware, apps = setup.hardware, setup.apps
         deadline_s = min([app.deadline_s for app in apps])
-        memory_s = x["mem"] * deadline_s
-        self._own = x["own"]
+        memory_s = _MEMORY_DEADLINES * deadline_s
+        narrowest_mbps = min(hardware.wan_mbps, hardware.cellular_mbps)
 
-        def link(mbps: float, sizes_kb: list[float], per_rsu: bool) -> _Resource:
+        def link(mbps: float, sizes_kb: list[float], copies: int) -> _Resource:
             rate, typical = mbps * KB_PER_MEGABIT, sum(sizes_kb) / len(apps)
-            horizon_s = max(x["h"] * deadline_s, x["n"] * typical / rate)
-            return _Resource(
-                Tariff(x["kl"], typical, memory_s, x["prior"], x["cap"]), rate, horizon_s, per_rsu
-            )
+            # The wider a link, the more is lost with it, so the narrowest gives way first.
+            ceiling = _LINK_CEILING * mbps * copies / narrowest_mbps
+            tariff = Tariff(_LINK_STEEPNESS, _LINK_FLOOR_PCT, ceiling, typical, memory_s)
+            horizon_s = max(deadline_s, _HORIZON_TRANSFERS * typical / rate)
+            return _Resource(tariff, rate, horizon_s, copies > 1)
 
         def pool(
             vms: int, cores: int, mips: float, shares: list[float], per_rsu: bool
         ) -> _Resource:
             runs_s = [app.length_mi / mips for app in apps]
-            typical = sum(
-                [max(1.0 / cores, share) * run for share, run in zip(shares, runs_s, strict=True)]
-            )
-            tariff = Tariff(x["kv"], typical / len(apps), memory_s, x["prior"], x["cap"])
-            return _Resource(
-                tariff, float(vms), max(1e-3, x["hv"] * sum(runs_s) / len(apps)), per_rsu
-            )
+            held = [max(1.0 / cores, shares[i]) * runs_s[i] for i in range(len(apps))]
+            tariff = Tariff(_POOL_STEEPNESS, 0.0, _POOL_CEILING, sum(held) / len(apps), memory_s)
+            horizon_s = max(1e-3, _HORIZON_RUNS * sum(runs_s) / len(apps))
+            return _Resource(tariff, float(vms), horizon_s, per_rsu)
 
-        inputs, outputs = [app.input_kb for app in apps], [app.output_kb for app in apps]
-        wlan = [link(hardware.wlan_mbps, sizes, True) for sizes in (inputs, outputs)]
-        wan = [link(hardware.wan_mbps, sizes, False) for sizes in (inputs, outputs)]
-        cellular = [link(hardware.cellular_mbps, sizes, False) for sizes in (inputs, outputs)]
+        sizes = [app.input_kb for app in apps], [app.output_kb for app in apps]
+        wlan = [link(hardware.wlan_mbps, each, hardware.rsus) for each in sizes]
+        wan = [link(hardware.wan_mbps, each, 1) for each in sizes]
+        cellular = [link(hardware.cellular_mbps, each, 1) for each in sizes]
         edge_vms = hardware.edge_vms * (hardware.rsus if hardware.edge_pooled else 1)
         edge_shares, cloud_shares = [a.edge_share for a in apps], [a.cloud_share for a in apps]
         self._edge = pool(
@@ -135,15 +128,7 @@ class Toll(NativePolicy):
         self._cloud_core = 1.0 / hardware.cloud_cores
         self._rsus = hardware.rsus
         self._least_network_s = vec[float]([inf] * len(self._paths))
-        self._forecast = Forecast(len(apps), x["fmem"] * deadline_s, x["fw"])
-        for r in wlan + wan + cellular:
-            r.tariff.mm = x.get("mm", 1.0)
-            r.tariff.g = x.get("g", 1.0)
-            r.tariff.floor = x.get("f", 0.0)
-        for r in edge + cloud:
-            r.tariff.mm = x.get("mv", 1.0)
-            r.tariff.g = x.get("gv", 1.0)
-        self._margin = x["margin"]
+        self._forecast = Forecast(len(apps), memory_s)
 
     def decide(self, task: Task, view: View) -> Route:
         self._quote(task, view)
@@ -160,12 +145,12 @@ class Toll(NativePolicy):
             self._least_network_s[code] = min(self._least_network_s[code], network_s)
             run_s = task.length_mi / self._mips[code]
             time_s = network_s + run_s
-            prior = 0.5 * (app.qoe_pct(time_s) + app.qoe_pct(self._margin * time_s))
+            prior = 0.5 * (app.qoe_pct(time_s) + app.qoe_pct(_MARGIN * time_s))
             cell = self._forecast.cell(app.index, code, time_s / app.deadline_s, pressure)
             net = self._forecast.expect(cell, view.time_s, prior) - price - 1e-3 * time_s
             if net > best_net:
                 best, best_net, best_cell, best_prior = route, net, cell, prior
-                best_idle = app.qoe_pct(self._margin * (self._least_network_s[code] + run_s))
+                best_idle = app.qoe_pct(_MARGIN * (self._least_network_s[code] + run_s))
         path = self._paths[route_code(best)]
         for resource in path:
             resource.commit()
@@ -183,7 +168,7 @@ class Toll(NativePolicy):
             return  # not the work of congestion
         # The loss is shared among the resources that could have caused it, by their strain.
         path = self._paths[route_code(outcome.route)]
-        first: i64 = len(path) - 1 if code == CAPACITY else 0
+        first: i64 = max(0, len(path) - 1) if code == CAPACITY else 0
         last: i64 = len(path) - 1 if code == NETWORK else len(path)
         total = 1e-30
         for i in range(first, last):
@@ -206,11 +191,9 @@ class Toll(NativePolicy):
             rsu if edge.per_rsu else region,
             time_s,
             held * task.length_mi / self._mips[0],
-            self._own * held / edge.capacity,
+            held / edge.capacity,
             view.rsu_utilisation if edge.per_rsu else view.edge_utilisation,
         )
         held = max(self._cloud_core, task.profile.cloud_share)
         demand = held * task.length_mi / self._mips[1]
-        cloud.quote(
-            region, time_s, demand, self._own * held / cloud.capacity, view.cloud_utilisation
-        )
+        cloud.quote(region, time_s, demand, held / cloud.capacity, view.cloud_utilisation)
