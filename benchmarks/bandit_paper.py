@@ -6,9 +6,8 @@ The sweep's report has the paper's Figures 4 to 11. Run it again to resume.
 import argparse
 from functools import partial
 
-from means import mean, print_table
-
 import vecbed
+from means import mean, print_table
 
 PROPOSED = ["ucb", "softmax", "ucb-app", "softmax-app", "sgd-arm", "sgd-app"]
 BASELINES = ["mab", "game-theory", "predictive", "ml-based"]

@@ -5,9 +5,8 @@ import csv
 from pathlib import Path
 from statistics import fmean
 
-from means import print_table, values
-
 import vecbed
+from means import print_table, values
 
 POLICIES = ["random", "predictive", "game-theory", "mab"]
 VEHICLES = [500, 900, 1300, 1700]

@@ -4,10 +4,9 @@ import argparse
 from functools import partial
 from pathlib import Path
 
+import vecbed
 from bandit_paper import BASELINES, PROPOSED
 from means import mean, print_table
-
-import vecbed
 
 VEHICLES = range(100, 2101, 400)
 
