@@ -16,11 +16,14 @@ ROOTS = ["proto", "core", "loadgen", "services", "orchestrator", "deploy", "lab"
 COMPILED = {
     "core/vecbed_core": (
         "agenda draws formula_link heap layout link messages meter road rows runtime sharing "
-        "task task_map vm world"
+        "task task_map vm world market/messages market/rows market/stock market/terms market/world"
     ),
-    "loadgen/vecbed_loadgen": "energy fleet lost workload",
-    "services/vecbed_services": "cloud live_runtime rsu server wire",
-    "orchestrator/vecbed_orchestrator": "desk guard live_desk orchestrator policy policies/[a-z]*",
+    "loadgen/vecbed_loadgen": "block energy fleet replay workload market/[a-z]*",
+    "services/vecbed_services": "cloud columns live_runtime rsu server wire market/rsu market/wire",
+    "orchestrator/vecbed_orchestrator": (
+        "desk guard live_desk orchestrator policy shadow_price policies/[a-z]* "
+        "market/broker market/policy market/policies/[a-z]*"
+    ),
     "deploy/vecbed_deploy": "assembly",
 }
 

@@ -7,12 +7,14 @@ Splittable Pseudorandom Number Generators").
 """
 
 import hashlib
+from math import cos, log, pi, sqrt
 from typing import Final, final
 
 from mypy_extensions import i64, u64
 
 _MASK: Final = 0xFFFFFFFFFFFFFFFF  # compiled words wrap by themselves; interpreted ones do not
 _STEP: Final = 0x9E3779B97F4A7C15
+_TWIN: Final = 1 << 60  # beyond any number in use
 
 
 def _mix(state: u64, counter: u64) -> u64:
@@ -32,6 +34,11 @@ class Draws:
         """The `number`th draw for `subject`, in [0, 1)."""
         bits = _mix(_mix(self.key, u64(subject)), u64(number))
         return float(i64(bits >> 11)) * 1.1102230246251565e-16
+
+    def normal(self, subject: i64, number: i64) -> float:
+        """The same for a standard normal number, by Box and Muller's transform."""
+        radius = sqrt(-2.0 * log(1.0 - self.uniform(subject, number)))
+        return radius * cos(2.0 * pi * self.uniform(subject, number + _TWIN))
 
 
 def pick(weights: list[float], draw: float) -> int:

@@ -13,7 +13,7 @@ class InputError(VecbedError, ValueError):
 
 
 class PolicyError(VecbedError):
-    """The user's policy raised, or answered with something that is not a route."""
+    """The user's policy raised, or answered with something that is not a route or an offer."""
 
 
 class RunError(VecbedError):

@@ -17,7 +17,7 @@ from vecbed_core.sharing import Owner
 from vecbed_core.task import LOSS, MOBILITY, NETWORK
 
 if TYPE_CHECKING:
-    from vecbed_core.scenario import Scenario
+    from vecbed_core.offloading import Offloading
 
 
 @final
@@ -37,7 +37,7 @@ class FormulaLink(Link):
     """Its timer is the next refresh, and its `load` is the queue's utilisation."""
 
     def __init__(
-        self, owner: Owner, medium: Medium, scenario: Scenario, up: bool, copies: int
+        self, owner: Owner, medium: Medium, scenario: Offloading, up: bool, copies: int
     ) -> None:
         super().__init__(owner, medium, 0.0)
         formula = medium.settings.formula

@@ -11,7 +11,7 @@ from vecbed_core.sharing import Owner, Shared
 from vecbed_core.task import LOSS, MOBILITY, NETWORK
 
 if TYPE_CHECKING:
-    from vecbed_core.scenario import LinkSettings
+    from vecbed_core.offloading import LinkSettings
 
 KB_PER_MEGABIT: Final = 125.0
 

@@ -6,7 +6,7 @@ from typing import Final, NamedTuple, final
 
 from librt.vecs import append, vec
 
-from vecbed_core.sharing import Shared
+from vecbed_core.heap import Entry
 
 
 class LoadSample(NamedTuple):
@@ -19,10 +19,31 @@ class LoadSample(NamedTuple):
     busiest: float
 
 
+class Metered(Entry):
+    """A resource whose `load`, from 0 to 1, has been constant since `updated_s`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.load = 0.0
+        self.updated_s = 0.0
+        self._load_area_s = 0.0
+
+    @final
+    def load_area_s(self, time_s: float) -> float:
+        """The integral of `load` from the start of the run."""
+        return self._load_area_s + self.load * (time_s - self.updated_s)
+
+    @final
+    def meter_until(self, time_s: float) -> None:
+        """Call this before changing `load`."""
+        self._load_area_s = self.load_area_s(time_s)
+        self.updated_s = time_s
+
+
 @final
 class _Group:
     def __init__(self) -> None:
-        self.members: Final[list[Shared]] = []
+        self.members: Final[list[Metered]] = []
         self.areas_s = vec[float]()
 
 
@@ -32,7 +53,7 @@ class Meter:
         self._groups: Final[dict[str, _Group]] = {}
         self._read_s = 0.0
 
-    def watch(self, resource: str, member: Shared) -> None:
+    def watch(self, resource: str, member: Metered) -> None:
         if resource not in self._groups:
             self._groups[resource] = _Group()
         group = self._groups[resource]

@@ -18,6 +18,7 @@ class Progress:
     settled_s: float
     drained: bool
     loads: list[LoadSample]
+    revenue: float = 0.0
     dropped: int = 0
     output: str = ""
 

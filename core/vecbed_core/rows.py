@@ -33,7 +33,7 @@ _EXTRAS: Final = [
     "seen_down_s",
     "seen_edge_utilisation",
 ]
-# A numpy dtype, in the order that `RowWriter.write` packs it.
+# A numpy dtype, in the order that `Flight.write` packs it.
 ROW: Final[list[tuple[str, str]]] = (
     [("task_id", "<i8")]
     + [(name, "<i4") for name in ["vehicle", "app", "rsu", "server_rsu", "route", "outcome"]]
@@ -59,49 +59,36 @@ class Flight:
         self.lateness_s = lateness_s
         self.wall_service_time_s = 0.0
 
-
-@final
-class RowWriter:
-    def __init__(self) -> None:
-        self._buffer = BytesWriter()
-
-    def take(self) -> bytes:
-        """The rows written since the last call."""
-        rows = self._buffer.getvalue()
-        self._buffer.truncate(0)
-        return rows
-
-    def write(self, flight: Flight, job: Job) -> None:
+    def write(self, out: BytesWriter, job: Job) -> None:
         """`job` is the one that came back, or a blank one."""
-        out: Final = self._buffer
-        task: Final = flight.task
-        decision: Final = flight.decision
-        succeeded: Final = flight.outcome == SUCCESS
+        task: Final = self.task
+        decision: Final = self.decision
+        succeeded: Final = self.outcome == SUCCESS
         write_i64_le(out, task.id)
         write_i32_le(out, task.vehicle)
         write_i32_le(out, task.profile.index)
         write_i32_le(out, task.rsu)
         write_i32_le(out, job.server)
         write_i32_le(out, NO_ROUTE if decision is None else decision.route)
-        write_i32_le(out, flight.outcome)
+        write_i32_le(out, self.outcome)
         write_f64_le(out, task.created_s)
         write_f64_le(out, task.input_kb)
         write_f64_le(out, task.output_kb)
         write_f64_le(out, task.length_mi)
-        write_f64_le(out, flight.service_time_s)
-        write_f64_le(out, flight.control_s)
-        write_f64_le(out, flight.decision_s)
+        write_f64_le(out, self.service_time_s)
+        write_f64_le(out, self.control_s)
+        write_f64_le(out, self.decision_s)
         write_f64_le(out, job.upload_s)
         write_f64_le(out, job.backhaul_s)
         write_f64_le(out, job.propagation_s)
         write_f64_le(out, job.compute_s)
         write_f64_le(out, job.download_s)
         write_f64_le(out, job.slip_s)
-        write_f64_le(out, 0.0 if succeeded else _wait_s(flight, job))
-        write_f64_le(out, task.profile.qoe_pct(flight.service_time_s) if succeeded else 0.0)
-        write_f64_le(out, flight.energy_j)
-        write_f64_le(out, flight.lateness_s)
-        write_f64_le(out, flight.wall_service_time_s)
+        write_f64_le(out, 0.0 if succeeded else _wait_s(self, job))
+        write_f64_le(out, task.profile.qoe_pct(self.service_time_s) if succeeded else 0.0)
+        write_f64_le(out, self.energy_j)
+        write_f64_le(out, self.lateness_s)
+        write_f64_le(out, self.wall_service_time_s)
         write_f64_le(out, nan if decision is None else decision.seen_up_s)
         write_f64_le(out, nan if decision is None else decision.seen_down_s)
         write_f64_le(out, nan if decision is None else decision.seen_edge_utilisation)

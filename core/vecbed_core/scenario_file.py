@@ -1,5 +1,6 @@
 """From a preset, a file and overrides to a checked `Scenario`, and back to YAML."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping
 from importlib import resources
@@ -13,9 +14,17 @@ from pydantic_core import ErrorDetails
 
 from vecbed_core import yaml_text
 from vecbed_core.errors import InputError, choices
-from vecbed_core.scenario import FORMAT_VERSION, Scenario, Settings
+from vecbed_core.market.scenario import Market
+from vecbed_core.offloading import Offloading
+from vecbed_core.scenario import FORMAT_VERSION, Scenario
+from vecbed_core.settings import Settings
 
 DEFAULT_PRESET = "highway"
+# Each kind of scenario, and the preset that fills in what a file of that kind leaves out.
+KINDS: dict[str, tuple[type[Scenario], str]] = {
+    "offloading": (Offloading, DEFAULT_PRESET),
+    "market": (Market, "cell-1"),
+}
 _PRESETS = resources.files("vecbed_core") / "presets"
 _MAX_ERRORS_SHOWN = 10
 _ABSENT = object()
@@ -42,6 +51,11 @@ def load(
         data = _over_preset({"preset": source})
     else:
         data = _over_preset(_read(Path(source)))
+    model, overrides = KINDS[data["kind"]][0], list(overrides)
+    ends = {key.lower() for key, value in overrides if value is not None} & {"duration", "arrivals"}
+    if len(ends) > 1:
+        raise InputError("give either duration or arrivals: each says when the run ends.")
+    data["arrivals"] = None if "duration" in ends else data["arrivals"]
     for key, value in overrides:
         if key.count(".") > yaml_text.MAX_DEPTH:
             raise InputError(f"a key nests deeper than the limit of {yaml_text.MAX_DEPTH} levels.")
@@ -49,10 +63,16 @@ def load(
             value = {part: value}
         data = _merged(data, value)
     try:
-        return Scenario.model_validate(data)
+        return model.model_validate(data)
     except ValidationError as error:
-        problems = list(dict.fromkeys(_explain(detail) for detail in error.errors()))
+        problems = list(dict.fromkeys(_explain(model, detail) for detail in error.errors()))
         raise InputError("\n".join(problems[:_MAX_ERRORS_SHOWN])) from None
+
+
+def from_json(text: str) -> Scenario:
+    """The inverse of `Scenario.model_dump_json`."""
+    data = json.loads(text)
+    return KINDS[data["kind"]][0].model_validate(data)
 
 
 def assignment(text: str, several: bool = False) -> tuple[str, Any]:
@@ -83,22 +103,30 @@ def _read(path: Path) -> dict[str, Any]:
         file_name, _, class_name = str(data[key]).rpartition(":")
         if str(key).lower() == "policy" and file_name.endswith(".py"):
             data[key] = f"{(path.parent / Path(file_name).expanduser()).resolve()}:{class_name}"
+        elif str(key).lower() == "policy" and str(data[key]).lower().endswith(".json"):
+            data[key] = str((path.parent / Path(str(data[key])).expanduser()).resolve())
     return data
 
 
 def _over_preset(given: Mapping[str, Any]) -> dict[str, Any]:
     """Fill in what `given` leaves out. Its `apps` say which apps there are."""
-    settings = _merged(dict.fromkeys(["preset", *_keys_under([])], _ABSENT), given)
+    keys = [key for model, _ in KINDS.values() for key in _keys_under(model, [])]
+    settings = _merged(dict.fromkeys(["preset", *keys], _ABSENT), given)
     settings = {key: value for key, value in settings.items() if value is not _ABSENT}
     if settings.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise InputError(
             f"format_version: this vecbed reads scenario format {FORMAT_VERSION}, "
             f"not {settings['format_version']!r:.20}."
         )
-    name = str(settings.pop("preset", DEFAULT_PRESET))
+    kind = str(settings.pop("kind", "")).lower()
+    if kind and kind not in KINDS:
+        raise InputError(f"kind: there is no kind '{kind:.20}'. {choices(kind, KINDS)}")
+    name = str(settings.pop("preset", KINDS[kind][1] if kind else DEFAULT_PRESET))
     base = yaml_text.parse(preset_text(name), name)
     if "preset" in base:
         base = _over_preset(base)
+    if kind and kind != base["kind"]:
+        raise InputError(f"kind: the preset {name} is of the kind {base['kind']}, not {kind}.")
     if isinstance(settings.get("apps"), Mapping):
         base["apps"] = {app: base["apps"].get(app, {}) for app in settings["apps"]}
     merged: dict[str, Any] = _merged(base, settings)
@@ -120,15 +148,15 @@ def _merged(base: object, change: object) -> Any:
     return merged
 
 
-def _explain(detail: ErrorDetails) -> str:
+def _explain(model: type[Scenario], detail: ErrorDetails) -> str:
     path = [str(part) for part in detail["loc"] if part != "[key]"]
     key = ".".join(path)
     if detail["type"] == "extra_forbidden":
-        return f"{key}: unknown key. {choices(path[-1], _keys_under(path[:-1]))}"
+        return f"{key}: unknown key. {choices(path[-1], _keys_under(model, path[:-1]))}"
     if detail["type"] == "missing":
-        return f"{'.'.join(path[:-1])}: needs {', '.join(_keys_under(path[:-1]))}."
+        return f"{'.'.join(path[:-1])}: needs {', '.join(_keys_under(model, path[:-1]))}."
     if detail["type"] == "model_type":
-        return f"{key}: expected settings under it. {choices('', _keys_under(path))}"
+        return f"{key}: expected settings under it. {choices('', _keys_under(model, path))}"
     if detail["type"] == "value_error":
         reason = str(detail["ctx"]["error"])
     else:
@@ -136,12 +164,11 @@ def _explain(detail: ErrorDetails) -> str:
     return f"{key}: {reason}" if key else reason
 
 
-def _keys_under(path: list[str]) -> list[str]:
-    model: Any = Scenario
+def _keys_under(model: Any, path: list[str]) -> list[str]:
     for part in path:
         if isinstance(model, type) and issubclass(model, Settings):
             model = next(f.annotation for f in model.model_fields.values() if f.alias == part)
             model = get_args(model)[0] if isinstance(model, UnionType) else model
         else:
-            model = get_args(model)[1]  # a mapping from names that the user chooses
+            model = get_args(model)[-1]  # a list, or a mapping from names that the user chooses
     return [field.alias for field in model.model_fields.values()]

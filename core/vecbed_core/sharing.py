@@ -10,8 +10,9 @@ from __future__ import annotations
 from math import inf
 from typing import Final
 
-from vecbed_core.heap import Entry, Heap
+from vecbed_core.heap import Heap
 from vecbed_core.messages import Job
+from vecbed_core.meter import Metered
 from vecbed_core.runtime import Node, Runtime
 
 
@@ -28,7 +29,7 @@ class Owner(Node):
         """A link's delay has changed by itself, with no job coming or going."""
 
 
-class Shared(Entry):
+class Shared(Metered):
     """A shared resource. It is its own timer, due when its next job leaves."""
 
     def __init__(self, owner: Owner, rate: float, lanes: int, cutoff_cause: int) -> None:
@@ -37,32 +38,24 @@ class Shared(Entry):
         self.rate: Final = rate
         self.jobs: Final = Heap()
         self.backlog = 0.0  # work left, over all jobs, as of the last `catch_up`
-        self.load = 0.0  # 0 to 1; subclasses say what it means
         self._lanes: Final = float(lanes)
         self._cutoff_cause: Final = cutoff_cause
         self._progress = 0.0
-        self._updated_s = 0.0
         self._cutoff_s = inf  # no job's cutoff is earlier
-        self._load_area_s = 0.0
-
-    def load_area_s(self, time_s: float) -> float:
-        """The integral of `load` from the start of the run."""
-        return self._load_area_s + self.load * (time_s - self._updated_s)
 
     def catch_up(self) -> None:
         now = self.owner.now
-        elapsed_s = now - self._updated_s
-        self._updated_s = now
+        elapsed_s = now - self.updated_s
+        self.meter_until(now)
         count = float(self.jobs.size)
         if count > 0.0:
             done = self._speed(count) * elapsed_s
             self._progress += done
             self.backlog -= done * count
-        self._load_area_s += self.load * elapsed_s
 
     def enter(self, job: Job, work: float, cutoff_s: float) -> None:
         """Start `job`, which fails if it is still here at `cutoff_s`. Call `catch_up` first."""
-        job.entered_s = self._updated_s
+        job.entered_s = self.updated_s
         job.cutoff_s = cutoff_s
         self._cutoff_s = min(self._cutoff_s, cutoff_s)
         self.backlog += work
@@ -81,7 +74,7 @@ class Shared(Entry):
             self._set_timer()
             return
         job.left = 0.0 if finishing else job.due - self._progress
-        job.charge(self._updated_s - job.entered_s)
+        job.charge(self.updated_s - job.entered_s)
         self.backlog -= job.left
         self.jobs.remove(job)
         self.release(job)
@@ -107,7 +100,7 @@ class Shared(Entry):
             if job.cutoff_s < earliest.cutoff_s:
                 earliest = job
         self._cutoff_s = earliest.cutoff_s
-        return earliest if earliest.cutoff_s <= self._updated_s else None
+        return earliest if earliest.cutoff_s <= self.updated_s else None
 
     def _set_timer(self) -> None:
         count = float(self.jobs.size)
@@ -118,5 +111,5 @@ class Shared(Entry):
             self._cutoff_s = inf
             return
         left = max(0.0, self.jobs.first_due - self._progress)
-        finish_s = self._updated_s + left / self._speed(count)
+        finish_s = self.updated_s + left / self._speed(count)
         self.owner.runtime.agenda.push(self, min(finish_s, self._cutoff_s))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final, final
 from mypy_extensions import mypyc_attr
 
 if TYPE_CHECKING:
-    from vecbed_core.scenario import Scenario
+    from vecbed_core.offloading import Offloading
 
 
 class Route(IntEnum):
@@ -61,7 +61,7 @@ def route_code(route: Route) -> int:
     return CLOUD_CELLULAR if route is Route.CLOUD_CELLULAR else LOCAL
 
 
-def open_routes(scenario: Scenario) -> tuple[Route, ...]:
+def open_routes(scenario: Offloading) -> tuple[Route, ...]:
     return tuple(ROUTES if scenario.onboard.open else ROUTES[:LOCAL])
 
 
@@ -115,7 +115,7 @@ class App:
         return f"App({self.name!r})"
 
 
-def apps_of(scenario: Scenario) -> list[App]:
+def apps_of(scenario: Offloading) -> list[App]:
     return [
         App(
             index,

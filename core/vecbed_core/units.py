@@ -29,25 +29,36 @@ class Dimension:
             raise ValueError(f"expected {self.name} such as '{self.example}', got {value!r:.60}.")
         number, unit = Decimal(match[1]), match[2]
         if unit is None:
-            if number == 0:
-                return 0.0
+            if number == 0 or "" in self.units:
+                return float(number)
             raise ValueError(
                 f"{match[1]} needs a unit, as in '{self.example}'. {choices('', self.units)}"
             )
         if not self.case_matters:
             unit = next((known for known in self.units if known.lower() == unit.lower()), unit)
+        if "" in self.units:
+            raise ValueError(f"takes no unit, got {value!r:.60}.")
         if unit not in self.units:
             raise ValueError(f"'{unit}' is not a unit of {self.name}. {choices(unit, self.units)}")
         return float(number * Decimal(self.units[unit]))
+
+    def read_between(self, value: object, low: float, high: float) -> float:
+        number = self.read(value)
+        if not low <= number <= high:
+            limits = f"{self.write(low)} and {self.write(high)}"
+            raise ValueError(f"must be between {limits}, got {value}.")
+        return number
 
     def write(self, value: float) -> str:
         """The value in the table's first unit."""
         unit, size = next(iter(self.units.items()))
         number = (Decimal(repr(value)) / Decimal(size)).normalize()
-        return f"{number:f}{'' if unit == '%' else ' '}{unit}"
+        return f"{number:f}{'' if unit in '%' else ' '}{unit}"
 
 
-TIME = Dimension("time", "150 ms", {"s": "1", "us": "1e-6", "ms": "1e-3", "min": "60", "h": "3600"})
+TIME = Dimension(
+    "time", "150 ms", {"s": "1", "us": "1e-6", "ms": "1e-3", "min": "60", "h": "3600", "d": "86400"}
+)
 SIZE = Dimension(
     "size",
     "20 KB",
@@ -84,3 +95,10 @@ DISTANCE = Dimension("distance", "400 m", {"m": "1", "km": "1e3"})
 VELOCITY = Dimension("speed", "60 km/h", {"km/h": "1", "m/s": "3.6", "mph": "1.609344"})
 POWER = Dimension("power", "1.5 W", {"W": "1", "mW": "1e-3"}, case_matters=True)
 FRACTION = Dimension("a percentage", "30%", {"%": "0.01"})
+NUMBER = Dimension("a number", "0.5", {"": "1"})
+# Markets keep the units of their paper.
+GIPS = Dimension("processor speed", "200 GIPS", {"GIPS": "1", "MIPS": "1e-3"})
+SPECTRUM = Dimension("spectrum", "20 MHz", {"MHz": "1", "kHz": "1e-3", "GHz": "1e3"}, True)
+COMPLEXITY = Dimension("instructions per byte", "40 KI/B", {"KI/B": "1", "I/B": "1e-3"}, True)
+PRICE = Dimension("price", "0.0005 $/GI", {"$/GI": "1"})
+ENERGY_PRICE = Dimension("the price of energy", "0.01 $/J", {"$/J": "1"})

@@ -13,7 +13,7 @@ from vecbed_core.sharing import Owner, Shared
 from vecbed_core.task import TIMEOUT
 
 if TYPE_CHECKING:
-    from vecbed_core.scenario import ServerSettings
+    from vecbed_core.offloading import ServerSettings
 
 # Shares are counted in whole billionths, so that a VM filled to exactly 100% is never refused
 # over a rounding error.

@@ -10,16 +10,28 @@ from vecbed_core.road import Road
 from vecbed_core.task import apps_of
 
 if TYPE_CHECKING:
+    from vecbed_core.offloading import Offloading
     from vecbed_core.scenario import Scenario
 
 
-@final
-class World:
+class Ground:
+    """The part that every kind of run has."""
+
     def __init__(self, scenario: Scenario) -> None:
-        self.scenario: Final = scenario
         self.layout: Final = Layout(scenario)
-        self.apps: Final = apps_of(scenario)
         self.road: Final = Road(scenario)
+        self.speed: Final[float] = scenario.speed
+        self.duration_s: Final[float] = scenario.duration_s
+        self.control_latency_s: Final[float] = scenario.control.latency_s
+        self.decision_timeout_s: Final[float] = scenario.timeouts.decision_s
+
+
+@final
+class World(Ground):
+    def __init__(self, scenario: Offloading) -> None:
+        super().__init__(scenario)
+        self.scenario: Final = scenario
+        self.apps: Final = apps_of(scenario)
         self.wlan: Final = Medium("wlan", scenario.links.wlan, scenario.seed)
         self.man: Final = Medium("man", scenario.links.man, scenario.seed)
         self.wan: Final = Medium("wan", scenario.links.wan, scenario.seed)
@@ -27,8 +39,6 @@ class World:
         self.man_is_regional: Final[bool] = scenario.links.man.scope == "region"
         self.results_follow: Final[bool] = scenario.road.handover == "follow"
         self.vms_per_rsu: Final[int] = scenario.edge.vms
-        self.control_latency_s: Final[float] = scenario.control.latency_s
-        self.decision_timeout_s: Final[float] = scenario.timeouts.decision_s
         self.task_timeout_s: Final[float] = scenario.timeouts.task_s
         # The mean task's sizes, for which servers quote their links' delays.
         apps = list(scenario.apps.values())

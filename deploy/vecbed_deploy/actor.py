@@ -9,10 +9,11 @@ import threading
 
 import uvloop
 
+from vecbed_core import scenario_file
 from vecbed_core.errors import PolicyError
+from vecbed_core.offloading import Offloading
 from vecbed_core.scenario import Scenario
-from vecbed_core.world import World
-from vecbed_deploy.assembly import Assembly
+from vecbed_deploy.assembly import Assembly, world_of
 from vecbed_deploy.placement import ORCHESTRATOR_HOST, host_of_each_node
 from vecbed_deploy.plan import Plan
 from vecbed_orchestrator import catalogue
@@ -60,11 +61,12 @@ _hosts: list[Host] = []  # a server that nothing refers to is shut down
 
 
 async def _serve(plan: Plan, index: int) -> str:
-    scenario = Scenario.model_validate_json(plan.scenario_json)
-    world = World(scenario)
+    scenario = scenario_file.from_json(plan.scenario_json)
+    world = world_of(scenario)
     runtime = LiveRuntime(world, host_of_each_node(scenario))
     output = _Output()
-    host = Host(runtime, index, scenario.live.payloads, output.take)
+    payloads = isinstance(scenario, Offloading) and scenario.live.payloads
+    host = Host(runtime, index, payloads, output.take)
     _hosts.append(host)
     desk = _desk(plan, scenario, host, output) if index == ORCHESTRATOR_HOST else None
     return await host.serve(Assembly(runtime, world, index, desk))

@@ -12,7 +12,6 @@ from vecbed_core.errors import PolicyError, RunError
 from vecbed_core.meter import LoadSample
 from vecbed_core.progress import Progress
 from vecbed_deploy.local_ray import Endpoint
-from vecbed_deploy.placement import FIRST_FLEET_HOST
 from vecbed_proto import testbed_pb2 as pb
 from vecbed_proto.testbed_pb2_grpc import HostStub
 from vecbed_services.channels import CHANNEL_OPTIONS
@@ -45,7 +44,8 @@ class LiveRun:
 
     def __iter__(self) -> Iterator[Progress]:
         hosts = range(len(self._stubs))
-        servers, fleets = set(hosts[:FIRST_FLEET_HOST]), set(hosts[FIRST_FLEET_HOST:])
+        fleets = {host for host in hosts if self._names[host].startswith("fleet")}
+        servers = set(hosts) - fleets
         self._start()
         running, busy = set(hosts), set(fleets)
         # Silence is counted in polls, so that a driver that was itself suspended blames no one.
@@ -119,6 +119,7 @@ def _progress(host: int, status: pb.Status) -> Progress:
         status.settled_s,
         status.drained,
         loads,
+        status.revenue,
         status.dropped,
         status.output,
     )

@@ -3,16 +3,19 @@
 from vecbed_core.layout import Layout
 from vecbed_core.scenario import Scenario
 
-ORCHESTRATOR_HOST, CLOUD_HOST, RSU_HOST, FIRST_FLEET_HOST = range(4)
+ORCHESTRATOR_HOST, RSU_HOST = range(2)
 
 
 def host_names(scenario: Scenario) -> list[str]:
-    return ["orchestrator", "cloud", "rsus", *(f"fleet-{i}" for i in range(scenario.live.fleets))]
+    servers = ["orchestrator", "rsus", *([] if scenario.kind == "market" else ["cloud"])]
+    return [*servers, *(f"fleet-{i}" for i in range(scenario.live.fleets))]
 
 
 def host_of_each_node(scenario: Scenario) -> list[int]:
     layout = Layout(scenario)
     if scenario.clock == "virtual":
         return [0] * layout.nodes
-    fleets = [FIRST_FLEET_HOST + block % scenario.live.fleets for block in range(layout.fleets)]
-    return [ORCHESTRATOR_HOST, *[CLOUD_HOST] * layout.regions, *[RSU_HOST] * layout.rsus, *fleets]
+    first = len(host_names(scenario)) - scenario.live.fleets
+    fleets = [first + block % scenario.live.fleets for block in range(layout.fleets)]
+    clouds = [first - 1] * layout.regions  # in a market, these addresses have no nodes
+    return [ORCHESTRATOR_HOST, *clouds, *[RSU_HOST] * layout.rsus, *fleets]

@@ -6,21 +6,32 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from vecbed.comparison import compare
     from vecbed.result import Result
     from vecbed.running import run
     from vecbed.sweeping import Sweep, sweep
+    from vecbed.training import train
     from vecbed_core.errors import InputError, PolicyError, RunError, VecbedError
+    from vecbed_core.market.terms import Arrival, MarketApp, Offer
     from vecbed_core.task import App, Route, Task
+    from vecbed_orchestrator.market.policy import MarketSetup, MarketView, Reply
     from vecbed_orchestrator.policy import Hardware, Outcome, Setup, View
-    from vecbed_orchestrator.user_policy import Policy
+    from vecbed_orchestrator.user_policy import Policy, PricingPolicy
 
 __all__ = [
     "App",
+    "Arrival",
     "Hardware",
     "InputError",
+    "MarketApp",
+    "MarketSetup",
+    "MarketView",
+    "Offer",
     "Outcome",
     "Policy",
     "PolicyError",
+    "PricingPolicy",
+    "Reply",
     "Result",
     "Route",
     "RunError",
@@ -29,8 +40,10 @@ __all__ = [
     "Task",
     "VecbedError",
     "View",
+    "compare",
     "run",
     "sweep",
+    "train",
 ]
 
 # Imported on first use: `vecbed --help` and a policy file need little of this.
@@ -38,7 +51,11 @@ _HOMES = {
     "vecbed_core.errors": ["InputError", "PolicyError", "RunError", "VecbedError"],
     "vecbed_core.task": ["App", "Route", "Task"],
     "vecbed_orchestrator.policy": ["Hardware", "Outcome", "Setup", "View"],
-    "vecbed_orchestrator.user_policy": ["Policy"],
+    "vecbed_orchestrator.user_policy": ["Policy", "PricingPolicy"],
+    "vecbed_core.market.terms": ["Arrival", "MarketApp", "Offer"],
+    "vecbed_orchestrator.market.policy": ["MarketSetup", "MarketView", "Reply"],
+    "vecbed.comparison": ["compare"],
+    "vecbed.training": ["train"],
     "vecbed.result": ["Result"],
     "vecbed.running": ["run"],
     "vecbed.sweeping": ["Sweep", "sweep"],

@@ -31,6 +31,14 @@ Duration = Annotated[
 Warmup = Annotated[
     str | None, typer.Option(metavar="TIME", help="Leave earlier tasks out of the summary.")
 ]
+Arrivals = Annotated[
+    int | None, typer.Option(metavar="N", help="End after this many counted tasks, not by time.")
+]
+Seed = Annotated[int | None, typer.Option(metavar="S", help="Fixes every random draw.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Such as links.wan.bandwidth=25Mbps."),
+]
 
 
 def _version(asked: bool) -> None:
@@ -63,7 +71,8 @@ def _exit_code_of_signal() -> Iterator[None]:
 def run(
     scenario: ScenarioArgument = "highway",
     policy: Annotated[
-        str | None, typer.Option(metavar="P", help="A built-in, file.py:Class or module:Class.")
+        str | None,
+        typer.Option(metavar="P", help="A built-in, file.py:Class, module:Class or trained.json."),
     ] = None,
     clock: Annotated[
         str | None, typer.Option(metavar="live|virtual", help="Real time on Ray, or flat out.")
@@ -74,14 +83,12 @@ def run(
     ] = None,
     duration: Duration = None,
     warmup: Warmup = None,
-    seed: Annotated[int | None, typer.Option(metavar="S", help="Fixes every random draw.")] = None,
+    arrivals: Arrivals = None,
+    seed: Seed = None,
     speed: Annotated[
         float | None, typer.Option(metavar="X", help="Live: model seconds per real second.")
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Such as links.wan.bandwidth=25Mbps."),
-    ] = None,
+    settings: Settings = None,
     metrics_port: Annotated[
         int | None, typer.Option(metavar="PORT", help="For /metrics. Live default: a free port.")
     ] = None,
@@ -101,6 +108,7 @@ def run(
         "scale": scale,
         "duration": duration,
         "warmup": warmup,
+        "arrivals": arrivals,
         "seed": seed,
         "speed": speed,
     }
@@ -124,6 +132,7 @@ def sweep(
     ] = None,
     duration: Duration = None,
     warmup: Warmup = None,
+    arrivals: Arrivals = None,
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Default: one to a core.")] = None,
     ray_address: Annotated[
         str | None, typer.Option(metavar="A", help="Run the cells on this Ray cluster.")
@@ -144,6 +153,7 @@ def sweep(
         set=dict(assignment(text, several=True) for text in texts),
         duration=duration,
         warmup=warmup,
+        arrivals=arrivals,
         jobs=jobs,
         ray_address=ray_address,
         out=out,
@@ -165,44 +175,51 @@ def report(
 
 @app.command()
 def train(
-    folders: Annotated[list[Path], typer.Argument(help="Run folders, best recorded with `fixed`.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A new JSON file.")],
-    policy: Annotated[str, typer.Option(metavar="P", help="What to train.")] = "ml-based",
+    sources: Annotated[
+        list[str], typer.Argument(help="A market scenario; or, for ml-based, run folders.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new .json file.")],
+    policy: Annotated[
+        str | None, typer.Option(metavar="P", help="Default: adrap, or ml-based for folders.")
+    ] = None,
+    arrivals: Annotated[int | None, typer.Option(metavar="N", help="To learn from.")] = None,
+    seed: Seed = None,
+    settings: Settings = None,
 ) -> None:
-    """Fit a policy's models to recorded runs."""
-    import json
-
+    """Train a policy, and save it for `vecbed run --policy FILE`."""
     from vecbed import training
+    from vecbed_core.scenario_file import assignment
 
-    if policy != "ml-based":
-        raise InputError(f"policy: '{policy}' is not trained offline. Valid choices: ml-based.")
-    if out.exists():
-        raise InputError(f"out: {out} exists. vecbed never overwrites results: choose another.")
-    model = training.fit(map(training.recorded, folders))
-    with out.open("x") as file:
-        json.dump(model, file, indent=1)
-    option = shlex.quote(f"policy_options.ml-based.model={out}")
-    print(f"Wrote {out}. Next: vecbed run --policy ml-based --set {option}")
+    changes = dict(map(assignment, settings or []))
+    training.train(*sources, out=out, policy=policy, arrivals=arrivals, seed=seed, set=changes)
+    scenario = [] if Path(sources[0]).is_dir() else sources
+    print(f"Wrote {out}. Next:", shlex.join(["vecbed", "run", *scenario, "--policy", str(out)]))
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path()) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path(),
+    market: Annotated[bool, typer.Option("--market", help="For pricing, not offloading.")] = False,
+) -> None:
     """Write a commented scenario and a starter policy."""
     from vecbed import starter
 
-    scenario, policy = starter.write(folder)
+    scenario, policy = starter.write(folder, "market" if market else "offloading")
     print(f"Wrote {scenario} and {policy}. Next: vecbed run {shlex.quote(str(scenario))}")
 
 
 @app.command()
 def policies() -> None:
     """List the built-in policies."""
-    from vecbed_orchestrator.built_in import BUILT_IN
+    from vecbed_orchestrator.built_in import BY_KIND
 
-    for name, policy in BUILT_IN.items():
-        options = f" Options: {', '.join(policy.options)}." if policy.options else ""
-        print(f"{name:<14}{policy.about}{options}")
-    print("\nFor your own, give file.py:Class or module:Class. `vecbed init` writes one.")
+    for kind, built_in in BY_KIND.items():
+        print(f"For {kind} scenarios:")
+        for name, policy in built_in.items():
+            options = f" Options: {', '.join(policy.options)}." if policy.options else ""
+            print(f"  {name:<14}{policy.about}{options}")
+        print()
+    print("For your own, give file.py:Class or module:Class. `vecbed init` writes one.")
 
 
 @app.command()
@@ -216,7 +233,7 @@ def scenarios(
         print(scenario_file.preset_text(name), end="")
         return
     for preset in scenario_file.presets():
-        print(f"{preset:<14}{scenario_file.preset_text(preset).splitlines()[0].lstrip('# ')}")
+        print(f"{preset:<16}{scenario_file.preset_text(preset).splitlines()[0].lstrip('# ')}")
 
 
 def main() -> None:

@@ -1,10 +1,12 @@
 """The tables and the report that compare runs: a sweep's cells, or run folders."""
 
 import csv
+import hashlib
 import io
 import json
+import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +17,20 @@ from vecbed.result import Result
 from vecbed_core import scenario_file
 from vecbed_core.errors import InputError
 
-_FORMS = {"failure_pct": (".2f", 1), "service_time_s": (",.0f", 1000), "qoe_pct": (".2f", 1)}
-_HEADINGS = ["Failed (%)", "Service time (ms)", "QoE (%)"]
 
+def compare(
+    folders: Iterable[str | os.PathLike[str] | Result],
+    out: str | os.PathLike[str] | None = None,
+    quiet: bool = False,
+) -> Path:
+    """Do what `vecbed report` does, and return the new folder.
 
-def compare(folders: list[Path], out: Path | None) -> None:
-    """Runs that differ only in their seed count as repeats."""
+    The first run is the baseline. Runs that differ only in their seed count as repeats.
+    """
+    out = None if out is None else Path(out).expanduser()
     folder.check(out)
     settings, summaries, notes = [], [], []
-    for path in folders:
+    for path in (each.folder if isinstance(each, Result) else Path(each) for each in folders):
         try:
             summary = Result.open(path).summary
             if not summary["complete"] or summary["faithful"] is False:
@@ -34,7 +41,11 @@ def compare(folders: list[Path], out: Path | None) -> None:
             raise InputError(f"{path} is not a run's folder: no readable summary.json.") from None
         summaries.append(summary)
         settings.append(dict(_flattened(scenario_file.load(path / "scenario.yaml").model_dump())))
-    keys = dict.fromkeys(key for each in settings for key in each if key not in ("policy", "seed"))
+    if len({each["kind"] for each in settings}) != 1:
+        raise InputError("give the folders of offloading runs, or of markets, but not of both.")
+    # A number of arrivals takes a different time with each seed.
+    ignored = ["policy", "seed", *["duration"] * all(each["arrivals"] for each in settings)]
+    keys = dict.fromkeys(key for each in settings for key in each if key not in ignored)
     varied = [key for key in keys if len({json.dumps(each.get(key)) for each in settings}) > 1]
     options = [key for key in varied if key.startswith("policy_options.")]
     names = {summary["policy"] for summary in summaries}
@@ -58,12 +69,15 @@ def compare(folders: list[Path], out: Path | None) -> None:
         runs.append((factors, summary))
     out = out or folder.fresh("comparison")
     out.mkdir(parents=True, exist_ok=True)
-    write(out.resolve(), runs, notes, quiet=False)
+    write(out.resolve(), runs, notes, quiet)
+    return out.resolve()
 
 
 def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Row]:
     runs = [({k: _scalar(v) for k, v in factors.items()}, summary) for factors, summary in runs]
     factors = list(runs[0][0]) if runs else ["policy"]
+    kind = runs[0][1]["kind"] if runs else "offloading"
+    headings = [headline.heading for headline in estimates.HEADLINES[kind].values()]
     rows = estimates.tidy(runs)
     means, gaps = estimates.intervals(rows, factors), estimates.differences(rows, factors)
     for name, table in (("results", rows), ("intervals", means), ("differences", gaps)):
@@ -71,9 +85,9 @@ def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Ro
     sections = [
         {
             "title": "All apps" if app == estimates.ALL else app,
-            "plots": comparison_figures.of_app(_of(means, app), _of(gaps, app), factors),
-            "means": _table(_of(means, app), factors, ""),
-            "gaps": _table(_of(gaps, app), factors, "+"),
+            "plots": comparison_figures.of_app(_of(means, app), _of(gaps, app), factors, kind),
+            "means": _table(_of(means, app), factors, kind, ""),
+            "gaps": _table(_of(gaps, app), factors, kind, "+"),
         }
         for app in dict.fromkeys(row["app"] for row in rows)
     ]
@@ -81,15 +95,15 @@ def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Ro
         "comparison.html",
         policies=list(dict.fromkeys(row["policy"] for row in rows)),
         runs=[summary for _, summary in runs],
-        headings=[*factors, "Seeds", *_HEADINGS],
+        headings=[*factors, "Seeds", *headings],
         sections=sections,
         notes=notes,
     )
     folder.replace(path / "report.html", page)
     if not quiet:
-        overall = _table(_of(means, estimates.ALL), factors, "")
+        overall = _table(_of(means, estimates.ALL), factors, kind, "")
         lines = [*notes, f"Results: {path / 'results.csv'}", f"Report:  {path / 'report.html'}"]
-        show_table([*factors, "Seeds", *_HEADINGS], overall, lines)
+        show_table([*factors, "Seeds", *headings], overall, lines)
     return rows
 
 
@@ -97,15 +111,15 @@ def _of(table: list[Row], app: str) -> list[Row]:
     return [row for row in table if row["app"] == app]
 
 
-def _table(table: list[Row], factors: list[str], sign: str) -> list[list[str]]:
+def _table(table: list[Row], factors: list[str], kind: str, sign: str) -> list[list[str]]:
     lines: dict[tuple[Any, ...], list[str]] = {}
     for row in table:
-        if row["metric"] in _FORMS:
-            form, scale = _FORMS[row["metric"]]
+        if headline := estimates.HEADLINES[kind].get(row["metric"]):
+            form, scale = headline.form, headline.scale
             key = tuple(row[name] for name in factors)
             text = wording.number(row["mean"], sign + form, scale=scale)
             if row["high"] is not None:
-                text += f" ± {scale * (row['high'] - row['mean']):{form}}"
+                text += f" ± {scale * (row['high'] - row['mean']):{form.replace('4g', '2g')}}"
             lines.setdefault(key, [*map(str, key), str(row["seeds"])]).append(text)
     return list(lines.values())
 
@@ -118,7 +132,9 @@ def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str
     for key, value in settings.items():
         if prefix + key == "policy_options.ml-based.model":
             continue  # fitted afresh for each seed
-        if isinstance(value, dict):
+        if key == "model" and isinstance(value, dict):
+            yield prefix + key, hashlib.sha256(json.dumps(value).encode()).hexdigest()[:6]
+        elif isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

@@ -8,20 +8,15 @@ from vecbed import estimates, wording
 from vecbed.estimates import Row
 from vecbed.figures import COLOURS, Figure, plot
 
-_LABELS = {
-    "qoe_pct": ("Quality of experience", "QoE (%)", 1),
-    "failure_pct": ("Failure rate", "Failed (%)", 1),
-    "service_time_s": ("Service time", "Service time (ms)", 1000),
-}
 
-
-def of_app(means: list[Row], gaps: list[Row], factors: list[str]) -> list[Figure]:
+def of_app(means: list[Row], gaps: list[Row], factors: list[str], kind: str) -> list[Figure]:
+    headlines = estimates.HEADLINES[kind]
     varied = [name for name in factors[1:] if len({row[name] for row in means}) > 1]
     across, others = (varied[0] if varied else "policy"), ["policy", *varied[1:]]
     names = list(dict.fromkeys(_name(row, others) for row in means))
 
     def lines(table: list[Row], metric: str, title: str, note: str, y: str) -> Figure:
-        scale = _LABELS[metric][2]
+        scale = headlines[metric].scale
         series = defaultdict(list)
         for row in table:
             if row["metric"] == metric and row["mean"] is not None:
@@ -62,21 +57,26 @@ def of_app(means: list[Row], gaps: list[Row], factors: list[str]) -> list[Figure
             if any(row["mean"] for row in points):
                 groups = [_name(row, others) for row in points]
                 x = [groups, [str(_text(row[across])) for row in points]] if varied else groups
-                marker = {"color": COLOURS[index]}
+                marker = {"color": COLOURS[index % len(COLOURS)]}
                 y = [row["mean"] for row in points]
                 traces.append({"type": "bar", "name": label, "x": x, "y": y, "marker": marker})
         note = f"Means, by policy{f' and {across}' if varied else ''}."
         axis = {"tickfont": {"size": 10}, "type": "multicategory" if varied else "category"}
         figure = plot(title, note, traces, "", "Tasks (%)", barmode="stack", xaxis=axis)
-        return figure | {"wide": len(means) > 12 * len(estimates.METRICS)}
+        return figure | {"wide": sum(row["metric"] in headlines for row in means) > 36}
 
     note = "Means over seeds, with 95% intervals."
-    figures = [lines(means, metric, title, note, y) for metric, (title, y, _) in _LABELS.items()]
+    figures = [lines(means, key, each.title, note, each.heading) for key, each in headlines.items()]
     if gaps:
+        metric, first = next(iter(headlines.items()))
         note = f"Less that of {gaps[0]['baseline']}, seed by seed."
-        figures.append(lines(gaps, "qoe_pct", "Paired difference in QoE", note, "QoE (points)"))
-    shares = {metric: wording.ROUTE_LABELS[route] for metric, route in estimates.SHARES.items()}
-    return [*figures, stack(estimates.CAUSES, "Failures by cause"), stack(shares, "Route shares")]
+        figures.append(lines(gaps, metric, "Paired difference", note, first.heading))
+    causes = "Not sold, by cause" if kind == "market" else "Failures by cause"
+    figures.append(stack(estimates.CAUSES[kind], causes))
+    if routes := estimates.SHARES[kind]:
+        shares = {metric: wording.ROUTE_LABELS[route] for metric, route in routes.items()}
+        figures.append(stack(shares, "Route shares"))
+    return figures
 
 
 def _name(row: Row, factors: list[str]) -> str:

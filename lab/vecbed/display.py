@@ -21,7 +21,6 @@ from vecbed import wording
 from vecbed.result import Result
 from vecbed_core.progress import Progress
 from vecbed_core.scenario import Scenario
-from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES, SUCCESS
 
 if TYPE_CHECKING:
     from vecbed.recorder import Recorder
@@ -44,6 +43,9 @@ class Display:
     def update(self, progress: Progress, draining: bool) -> None:
         if progress.output:
             print(progress.output, end="", flush=True)
+
+    def training(self, stage: str, done: float) -> None:
+        pass
 
     def finished(self, result: Result) -> None:
         pass
@@ -69,11 +71,9 @@ class Terminal(Display):
 
     def starting(self, scenario: Scenario) -> None:
         self._scenario = scenario
-        regions = f" in each of {scenario.scale} regions" if scenario.scale > 1 else ""
-        vehicles = wording.plural(scenario.vehicles, "vehicle") + regions
         self._say(
-            f"{wording.policy_label(scenario.policy)} on {vehicles}, {scenario.duration_s:g} s, "
-            f"seed {scenario.seed}, {scenario.clock} clock",
+            f"{wording.policy_label(scenario.policy)} on {wording.subject(scenario)}, "
+            f"{wording.span(scenario.duration_s)}, seed {scenario.seed}, {scenario.clock} clock",
             "bold",
         )
         if scenario.clock == "live":
@@ -104,7 +104,8 @@ class Terminal(Display):
         phase = "warming up" if time_s < scenario.warmup_s else "running"
         if draining or time_s > scenario.duration_s:
             phase = "stopping (Ctrl-C again to stop now)" if draining else "draining"
-        clock = f"{min(time_s, scenario.duration_s):.0f}/{scenario.duration_s:g} s {phase}"
+        done = min(time_s, scenario.duration_s) / wording.time_unit(scenario.duration_s)[1]
+        clock = f"{done:,.0f}/{wording.span(scenario.duration_s)} {phase}"
         facts = self._facts()
         if self._live is None:
             self._say(" | ".join([clock, *(f"{name} {value}" for name, value in facts.items())]))
@@ -117,13 +118,22 @@ class Terminal(Display):
             grid.add_row(name, Text(value, "red" if "UNFAITHFUL" in value else ""))
         self._live.update(Group(head, grid), refresh=True)
 
+    def training(self, stage: str, done: float) -> None:
+        if monotonic() >= self._show_s:
+            self._show_s = monotonic() + _LINE_PERIOD_S
+            self._say(f"{stage}: {done:.0%}", "dim")
+
     def finished(self, result: Result) -> None:
         summary = result.summary
         with contextlib.suppress(OSError):  # the terminal has hung up
             self._console.print(_table(summary))
             if summary["failed"]:
                 causes = ", ".join(f"{cause} {n:,}" for cause, n in summary["failed"].items())
-                self._say(f"Failures: {causes}")
+                self._say(f"{'Not sold' if 'ledger' in summary else 'Failures'}: {causes}")
+            if ledger := summary.get("ledger"):
+                paid, booked = wording.dollars(ledger["paid"]), wording.dollars(ledger["booked"])
+                verdict = "balanced" if ledger["balanced"] else "NOT BALANCED"
+                self._say(f"Ledger: {paid} paid, {booked} booked, {verdict}")
             if not summary["tasks"]:
                 self._say("No task was created after the warm-up.", "yellow")
             if summary["clock"] == "live":
@@ -137,7 +147,8 @@ class Terminal(Display):
                 self._say("The run was faithful to the model.", "green")
             if not summary["complete"]:
                 self._say(
-                    f"INCOMPLETE: arrivals stopped at {summary['duration_s']:.1f} s.", "bold red"
+                    f"INCOMPLETE: arrivals stopped at {wording.span(summary['duration_s'])}.",
+                    "bold red",
                 )
             self._say(f"Results: {result.folder}")
             self._say(f"Report:  {result.report}")
@@ -149,26 +160,14 @@ class Terminal(Display):
         self._console.print(text, style=style, soft_wrap=True)
 
     def _facts(self) -> dict[str, str]:
-        """Over the counted tasks so far; during the warm-up, over all."""
-        tally, timeline = self._recorder.tally, self._recorder.timeline
-        now_s, ended = monotonic(), int(timeline.tasks.sum())
+        tally = self._recorder.tally
+        now_s, ended = monotonic(), tally.ended
         while len(self._ended) > 1 and self._ended[1][0] < now_s - _RATE_WINDOW_S:
             self._ended.popleft()
         rate = (ended - self._ended[0][1]) / (now_s - self._ended[0][0])
         self._ended.append((now_s, ended))
         facts = {"tasks": f"{ended:,} ended, {rate:,.0f}/s, {self._recorder.in_flight:,} in flight"}
-        counts, qoe = tally.tasks.sum(axis=0), tally.sums["qoe_pct"].sum()
-        if not counts.any():
-            counts, qoe = timeline.tasks.sum(axis=0), timeline.qoe_sum.sum()
-        if total := counts.sum():
-            by_outcome, by_route = counts.sum(axis=0), counts.sum(axis=1)
-            facts["failed"] = f"{100 * (1 - by_outcome[SUCCESS] / total):.2f}%"
-            facts["QoE"] = f"{qoe / total:.1f}%"
-            if self._live:
-                causes = zip(OUTCOME_NAMES[1:], by_outcome[1:], strict=True)
-                facts["failed"] += "".join(f"  {cause} {n:,}" for cause, n in causes if n)
-                routes = zip(ROUTE_NAMES, by_route, strict=True)
-                facts["routes"] = "  ".join(f"{route} {n / total:.0%}" for route, n in routes if n)
+        facts |= tally.facts(detailed=self._live is not None)
         if late_s := tally.lateness_s.percentiles([50, 99]):
             facts["lateness"] = wording.milliseconds(
                 {"p50": 1e3 * late_s[0], "p99": 1e3 * late_s[1]}
@@ -179,13 +178,13 @@ class Terminal(Display):
 
 def _table(summary: dict[str, Any]) -> Table:
     table = Table("", box=box.SIMPLE_HEAD)
-    for column in wording.COLUMNS:
+    for column in wording.COLUMNS[summary["kind"]]:
         table.add_column(column, justify="right")
     table.add_row("All", *wording.cells(summary), style="bold", end_section=True)
     for app, figures in summary["apps"].items():
         table.add_row(app, *wording.cells(figures))
     table.add_section()
-    for route, figures in summary["routes"].items():
+    for route, figures in summary.get("routes", {}).items():
         table.add_row(wording.ROUTE_LABELS[route], *wording.cells(figures))
     return table
 
@@ -202,20 +201,19 @@ def show_table(headings: list[str], lines: list[list[str]], after: list[str]) ->
 
 
 @contextlib.contextmanager
-def counting(done: int, total: int, quiet: bool) -> Iterator[Callable[[], None]]:
-    """A bar of a sweep's cells, or a line now and then when piped. Yields what adds one."""
+def progress_bars(quiet: bool) -> Iterator[Callable[[str, float], None]]:
+    """A bar for each stage, or a line now and then when piped. Yields what sets a stage's part."""
     console, shown_s = _Console(), 0.0
-    columns = *bars.Progress.get_default_columns(), bars.MofNCompleteColumn()
-    bar = bars.Progress(*columns, console=console)
-    task = bar.add_task("Cells", completed=done, total=total)
+    bar, tasks = bars.Progress(console=console), dict[str, bars.TaskID]()
 
-    def count() -> None:
-        nonlocal done, shown_s
-        done += 1
-        bar.advance(task)
+    def watch(stage: str, done: float) -> None:
+        nonlocal shown_s
+        if stage not in tasks:
+            tasks[stage] = bar.add_task(stage, completed=int(1e6 * done), total=1e6)
+        bar.update(tasks[stage], completed=1e6 * done)
         if not (quiet or console.is_terminal) and monotonic() > shown_s + _LINE_PERIOD_S:
             shown_s = monotonic()
-            console.print(f"{done:,}/{total:,} cells")
+            console.print(f"{stage}: {done:.0%}")
 
     with bar if console.is_terminal and not quiet else contextlib.nullcontext():
-        yield count
+        yield watch

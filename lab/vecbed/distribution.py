@@ -22,6 +22,14 @@ class Distribution:
         bins = (values_s.clip(_LOW_S, _HIGH_S).view(np.int64) >> _SHIFT) - _FIRST
         np.add.at(self._counts.reshape(-1), bins + series * self._counts.shape[1], 1)
 
+    def named(
+        self, percents: list[float], scale: float = 1, series: int | None = None
+    ) -> dict[str, float] | None:
+        """As a summary has them."""
+        found = self.percentiles(percents, series)
+        pairs = zip(percents, found or [], strict=False)
+        return {f"p{p:g}": float(f"{scale * value:.4g}") for p, value in pairs} or None
+
     def percentiles(self, percents: list[float], series: int | None = None) -> list[float] | None:
         """By nearest rank, over one series or all of them. None if there are no values."""
         counts = self._counts.sum(axis=0) if series is None else self._counts[series]

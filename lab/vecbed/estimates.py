@@ -3,35 +3,65 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from math import sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
+from vecbed_core.market.rows import OFFERED
+from vecbed_core.market.terms import SALE_OUTCOMES
 from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES
 
 Row = dict[str, Any]
 Run = tuple[Row, dict[str, Any]]  # its factors, policy first, and its summary
 
 ALL = "(all)"  # no app can have this name
-CAUSES = {f"failed_{cause}_pct": cause for cause in OUTCOME_NAMES[1:]}
-SHARES = {f"{route}_pct": route for route in ROUTE_NAMES}
-HEADLINES = ["failure_pct", "service_time_s", "qoe_pct"]
-METRICS = [*HEADLINES, "energy_j", *CAUSES, *SHARES]
+
+
+class Headline(NamedTuple):
+    title: str
+    heading: str
+    form: str
+    scale: float = 1
+
+
+# By kind. Paired differences are drawn for the first.
+HEADLINES = {
+    "offloading": {
+        "qoe_pct": Headline("Quality of experience", "QoE (%)", ".2f"),
+        "failure_pct": Headline("Failure rate", "Failed (%)", ".2f"),
+        "service_time_s": Headline("Service time", "Service time (ms)", ",.0f", 1000),
+    },
+    "market": {
+        "revenue_per_arrival": Headline("Revenue", "Revenue ($/arrival)", ".4g"),
+        "offload_pct": Headline("Offloading", "Offloaded (%)", ".1f"),
+        "consumer_surplus": Headline("Consumer surplus", "Surplus ($/arrival)", ".4g"),
+    },
+}
+_OTHERS = {
+    "offloading": ["energy_j"],
+    "market": ["acceptance_pct", "price_paid", *(f"offered_{name}" for name in OFFERED)],
+}
+CAUSES = {
+    kind: {f"failed_{cause}_pct": cause for cause in outcomes[1:]}
+    for kind, outcomes in (("offloading", OUTCOME_NAMES), ("market", SALE_OUTCOMES))
+}
+SHARES = {"offloading": {f"{route}_pct": route for route in ROUTE_NAMES}, "market": {}}
 
 
 def tidy(runs: Iterable[Run]) -> list[Row]:
     """A row for each run and app, and one for all of its apps."""
     rows = []
     for factors, summary in runs:
-        by_route = {route: figures["tasks"] for route, figures in summary["routes"].items()}
+        kind = summary["kind"]
+        by_route = {route: each["tasks"] for route, each in summary.get("routes", {}).items()}
         for app, figures in {ALL: summary | {"route_tasks": by_route}, **summary["apps"]}.items():
             tasks = figures["tasks"]
             row = factors | {"seed": summary["seed"], "app": app, "tasks": tasks}
-            row |= {name: figures[name] for name in [*HEADLINES, "energy_j"]}
-            for columns, counts in ((CAUSES, figures["failed"]), (SHARES, figures["route_tasks"])):
+            row |= {name: figures[name] for name in [*HEADLINES[kind], *_OTHERS[kind]]}
+            for columns, key in ((CAUSES[kind], "failed"), (SHARES[kind], "route_tasks")):
                 for column, name in columns.items():
-                    row[column] = 100 * counts.get(name, 0) / tasks if tasks else None
+                    row[column] = 100 * figures[key].get(name, 0) / tasks if tasks else None
             rows.append(row)
     return rows
 
@@ -53,7 +83,7 @@ def intervals(rows: list[Row], factors: list[str]) -> list[Row]:
         dict(zip([*factors, "app"], key, strict=True))
         | {"metric": metric, **interval(row[metric] for row in by_seed.values())}
         for key, by_seed in _grouped(rows, factors).items()
-        for metric in METRICS
+        for metric in _metrics(rows)
     ]
 
 
@@ -65,12 +95,17 @@ def differences(rows: list[Row], factors: list[str]) -> list[Row]:
         theirs = groups.get((baseline, *key[1:]), {})
         if key[0] == baseline:
             continue
-        for metric in METRICS:
+        for metric in _metrics(rows):
             pairs = [(ours[seed][metric], theirs[seed][metric]) for seed in ours if seed in theirs]
             gaps = [a - b for a, b in pairs if a is not None and b is not None]
             labels = dict(zip([*factors, "app"], key, strict=True))
             results.append(labels | {"baseline": baseline, "metric": metric, **interval(gaps)})
     return results
+
+
+def _metrics(rows: list[Row]) -> list[str]:
+    columns = list(rows[0])
+    return columns[columns.index("tasks") + 1 :]
 
 
 def _grouped(rows: list[Row], factors: list[str]) -> dict[tuple[Any, ...], dict[int, Row]]:

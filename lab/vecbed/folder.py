@@ -24,6 +24,13 @@ def check(out: Path | None) -> None:
             raise OSError(0, "Permission denied")
 
 
+def check_file(out: Path) -> None:
+    """The same for a file that is to be new."""
+    if out.exists():
+        raise InputError(f"out: {out} exists. vecbed never overwrites results: choose another.")
+    check(out)
+
+
 def claim(out: Path | None, scenario: Scenario) -> Path:
     """Make `out`, or a new folder under `runs/`, and write the scenario there."""
     check(out)

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from vecbed.summary import summarise
-from vecbed.tally import Tally
+from vecbed.summary import new_tally, summarise
 from vecbed.task_table import Columns, unpack
-from vecbed.timeline import Timeline
 from vecbed.virtual import VirtualRun
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import catalogue
@@ -18,9 +16,9 @@ def rows_of(scenario: Scenario) -> Iterator[Columns]:
 
 
 def summary_of(scenario: Scenario, given: catalogue.Given = None) -> dict[str, Any]:
-    tally, timeline = Tally(scenario), Timeline(scenario)
+    tally = new_tally(scenario)
     for progress in VirtualRun(scenario, catalogue.create(scenario, given)):
-        timeline.add_loads(progress.loads)
+        tally.add(progress)
         if progress.rows:
             tally.add_rows(unpack(progress.rows, scenario))
-    return summarise(scenario, tally, timeline, scenario.duration_s, None)
+    return summarise(scenario, tally, scenario.duration_s, None)

@@ -9,15 +9,13 @@ from numpy.typing import NDArray
 
 from vecbed import folder, report
 from vecbed.result import Result
-from vecbed.summary import summarise
-from vecbed.tally import Tally
+from vecbed.summary import new_tally, summarise
 from vecbed.task_table import TaskTable, unpack
-from vecbed.timeline import Timeline
 from vecbed_core.progress import Progress
 from vecbed_core.scenario import Scenario
-from vecbed_core.world import World
+from vecbed_deploy.assembly import world_of
 from vecbed_deploy.placement import host_of_each_node
-from vecbed_loadgen.lost import lost_rows
+from vecbed_loadgen.replay import lost_rows
 
 if TYPE_CHECKING:
     from vecbed_services.metrics import Metrics
@@ -37,12 +35,11 @@ class _FleetHost:
 
 class Recorder:
     def __init__(self, path: Path, scenario: Scenario, metrics: "Metrics | None") -> None:
-        self.tally = Tally(scenario)
-        self.timeline = Timeline(scenario)
+        self.tally = new_tally(scenario)
         self._path = path
         self._scenario = scenario
         self._metrics = metrics
-        self._world = World(scenario)
+        self._world = world_of(scenario)
         self._table = TaskTable(path, scenario)
         self._fleets: dict[int, _FleetHost] = {}
         for block, host in enumerate(host_of_each_node(scenario)[self._world.layout.first_fleet :]):
@@ -58,8 +55,7 @@ class Recorder:
         return sum(fleet.in_flight for fleet in self._fleets.values())
 
     def add(self, progress: Progress) -> None:
-        self.tally.dropped += progress.dropped
-        self.timeline.add_loads(progress.loads)
+        self.tally.add(progress)
         if fleet := self._fleets.get(progress.host):
             if progress.rows:
                 fleet.recent_ids.append((progress.time_s, self._add_rows(progress.rows)))
@@ -85,7 +81,7 @@ class Recorder:
         summary = self._write_summary(
             end_s if incomplete else self._scenario.duration_s, incomplete
         )
-        page = report.render(self._scenario, summary, self.tally, self.timeline)
+        page = report.render(self._scenario, summary, self.tally)
         folder.replace(self._path / "report.html", page)
         return Result(self._path, summary)
 
@@ -93,13 +89,12 @@ class Recorder:
         rows = unpack(packed, self._scenario)
         self._table.add(rows)
         self.tally.add_rows(rows)
-        self.timeline.add_rows(rows)
         if self._metrics:
             self._metrics.add_rows(rows)
         return rows["task_id"]
 
     def _write_summary(self, end_s: float, incomplete: str | None) -> dict[str, Any]:
-        summary = summarise(self._scenario, self.tally, self.timeline, end_s, incomplete)
+        summary = summarise(self._scenario, self.tally, end_s, incomplete)
         text = json.dumps(summary, indent=2, allow_nan=False, ensure_ascii=False)
         folder.replace(self._path / "summary.json", text + "\n")
         return summary

@@ -5,9 +5,11 @@ from typing import Any
 
 import jinja2
 
-from vecbed import figures, wording
+from vecbed import wording
+from vecbed.figures import OverTime
+from vecbed.market import figures as market
+from vecbed.offloading import figures as offloading
 from vecbed.tally import Tally
-from vecbed.timeline import Timeline
 from vecbed_core import scenario_file
 from vecbed_core.scenario import Scenario
 
@@ -22,15 +24,18 @@ def page(template: str, **content: object) -> str:
     )
 
 
-def render(scenario: Scenario, summary: dict[str, Any], tally: Tally, timeline: Timeline) -> str:
+def render(scenario: Scenario, summary: dict[str, Any], tally: Tally) -> str:
     policy = wording.policy_label(scenario.policy)
+    figures: Any = {"offloading": offloading, "market": market}[scenario.kind]
+    draw = OverTime(scenario, summary["duration_s"], tally.timeline)
+    lateness = [draw.lateness()] if scenario.clock == "live" else []
     return page(
-        "run.html",
+        f"{scenario.kind}.html",
         s=summary,
         policy=policy,
         scenario=scenario,
         scenario_yaml=scenario_file.dump(scenario.model_copy(update={"policy": policy})),
-        step_s=timeline.step_s,
-        of_tasks=figures.of_tasks(scenario, summary, tally),
-        over_time=figures.over_time(scenario, summary, timeline),
+        step_s=tally.timeline.step_s,
+        of_tasks=figures.of_tasks(summary, tally) if summary["tasks"] else [],
+        over_time=figures.over_time(tally, draw) + lateness if tally.ended else [],
     )

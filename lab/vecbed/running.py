@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 from vecbed import folder
 from vecbed.display import Display, Terminal
 from vecbed.interrupts import Interrupted, Interrupts
+from vecbed.resolving import resolved
 from vecbed.result import Result
 from vecbed.virtual import VirtualRun
 from vecbed_core import scenario_file
@@ -20,7 +21,7 @@ from vecbed_core.errors import InputError, RunError
 from vecbed_core.progress import Progress
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import catalogue
-from vecbed_orchestrator.user_policy import Policy
+from vecbed_orchestrator.user_policy import AnyPolicy
 
 if TYPE_CHECKING:
     from vecbed_deploy.local_ray import LocalRay
@@ -38,12 +39,13 @@ class _Run(Protocol):
 def run(
     scenario: str | os.PathLike[str] | Mapping[str, Any] = scenario_file.DEFAULT_PRESET,
     *,
-    policy: str | type[Policy] | Policy | None = None,
+    policy: str | os.PathLike[str] | type[AnyPolicy] | AnyPolicy | None = None,
     clock: Literal["live", "virtual"] | None = None,
     vehicles: int | None = None,
     scale: int | None = None,
     duration: str | float | None = None,
     warmup: str | float | None = None,
+    arrivals: int | None = None,
     seed: int | None = None,
     speed: float | None = None,
     set: Mapping[str, object] | None = None,
@@ -54,13 +56,14 @@ def run(
     """Do what `vecbed run` does, and return the result.
 
     `scenario` is a preset's name, a YAML file or a mapping with the same keys. `policy` is a name
-    as on the command line, or a subclass of `Policy`, or an instance of one. `duration` and
-    `warmup` are text such as "2 min", or seconds. `set` maps dotted keys to values. An argument
-    left as None keeps the scenario's value.
+    as on the command line, or a subclass of `Policy` or `PricingPolicy`, or an instance of one.
+    `duration` and `warmup` are text such as "2 min", or seconds. `set` maps dotted keys to
+    values. An argument left as None keeps the scenario's value.
 
     Raises `InputError` before anything has started. Once a run is under way, its results are
     written and marked incomplete before `PolicyError`, `RunError` or `KeyboardInterrupt` is raised.
     """
+    policy = os.fspath(policy) if isinstance(policy, os.PathLike) else policy
     given = None if isinstance(policy, str) else policy
     settings = {
         "policy": policy if given is None else catalogue.name_of(given),
@@ -69,6 +72,7 @@ def run(
         "scale": scale,
         "duration": seconds(duration),
         "warmup": seconds(warmup),
+        "arrivals": arrivals,
         "seed": seed,
         "speed": speed,
     }
@@ -90,15 +94,6 @@ def seconds(time: str | float | None) -> str | None:
     return time if isinstance(time, str | None) else f"{time} s"
 
 
-def resolved(scenario: Scenario) -> Scenario:
-    """With all that the policy needs written in, so that the run can be repeated from anywhere."""
-    if scenario.policy == "ml-based":
-        from vecbed.training import with_model
-
-        return with_model(scenario)
-    return scenario.model_copy(update={"policy": catalogue.pinned(scenario.policy)})
-
-
 def execute(
     scenario: Scenario,
     given: catalogue.Given,
@@ -112,7 +107,7 @@ def execute(
     scenario = resolved(scenario)
     with contextlib.ExitStack() as cleanup:
         if scenario.clock == "virtual":
-            source: _Run = VirtualRun(scenario, catalogue.create(scenario, given))
+            source: _Run = VirtualRun(scenario, catalogue.create(scenario, given), display.training)
             metrics = None if metrics_port is None else _serve(scenario, metrics_port, cleanup)
             interrupts = cleanup.enter_context(Interrupts())
             path = folder.claim(out, scenario)

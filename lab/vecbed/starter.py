@@ -8,13 +8,13 @@ from vecbed_core import scenario_file
 from vecbed_core.errors import InputError
 
 
-def write(folder: Path) -> list[Path]:
-    scenario = scenario_file.preset_text(scenario_file.DEFAULT_PRESET)
+def write(folder: Path, kind: str) -> list[Path]:
+    scenario = scenario_file.preset_text(scenario_file.KINDS[kind][1])
     files = {
         folder / "scenario.yaml": re.sub(
             r"(?m)^policy: \S+ +", "policy: policy.py:MyPolicy   ", scenario
         ),
-        folder / "policy.py": (resources.files("vecbed") / "templates/policy.py.txt").read_text(),
+        folder / "policy.py": (resources.files("vecbed") / f"templates/{kind}.py.txt").read_text(),
     }
     try:
         if taken := [str(path) for path in files if path.exists()]:

@@ -21,8 +21,9 @@ from typing import Any
 import cloudpickle
 
 from vecbed import __version__, comparison, folder, wording
-from vecbed.display import counting
+from vecbed.display import progress_bars
 from vecbed.interrupts import Interrupts
+from vecbed.resolving import with_policy
 from vecbed.running import seconds
 from vecbed.workers import LocalWorkers, RayWorkers, answers
 from vecbed_core import scenario_file
@@ -30,11 +31,11 @@ from vecbed_core.errors import InputError
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import catalogue
 from vecbed_orchestrator.built_in import BUILT_IN
-from vecbed_orchestrator.user_policy import Policy
+from vecbed_orchestrator.user_policy import AnyPolicy
 
 FORMAT_VERSION = 1
 MAX_CELLS = 100_000
-PolicyChoice = str | type[Policy] | Policy
+PolicyChoice = str | os.PathLike[str] | type[AnyPolicy] | AnyPolicy
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,7 @@ def sweep(
     set: Mapping[str, object] | None = None,
     duration: str | float | None = None,
     warmup: str | float | None = None,
+    arrivals: int | None = None,
     jobs: int | None = None,
     ray_address: str | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -91,7 +93,8 @@ def sweep(
     if vehicles is not None:
         axes = {"vehicles": []} | axes
         axes["vehicles"] = [*vehicles] if isinstance(vehicles, Iterable) else [vehicles]
-    for key, value in {"duration": seconds(duration), "warmup": seconds(warmup)}.items():
+    timing = {"duration": seconds(duration), "warmup": seconds(warmup), "arrivals": arrivals}
+    for key, value in timing.items():
         axes |= {} if value is None else {key: [value]}
     cells = _cells(scenario, policy, axes, seeds)
     path = folder.fresh("sweep") if out is None else Path(out)
@@ -103,7 +106,9 @@ def sweep(
         with contextlib.ExitStack() as cleanup:
             workers = RayWorkers(ray_address, jobs) if ray_address else LocalWorkers(jobs)
             cleanup.callback(workers.close)
-            count = cleanup.enter_context(counting(len(cells) - len(missing), len(cells), quiet))
+            watch, done = cleanup.enter_context(progress_bars(quiet)), len(cells) - len(missing)
+            stage = wording.plural(len(cells), "cell")
+            watch(stage, done / len(cells))
             for ended in answers(workers, [(cell.scenario, cell.policy) for cell in missing]):
                 if interrupts.received:
                     break
@@ -114,7 +119,8 @@ def sweep(
                     else:
                         kept = {"scenario": cell.scenario.model_dump(), "summary": answer}
                         folder.replace(files[cell.key], json.dumps(kept))
-                    count()
+                    done += 1
+                    watch(stage, done / len(cells))
         runs = [
             (cell.factors, json.loads(files[cell.key].read_bytes())["summary"])
             for cell in cells
@@ -154,29 +160,32 @@ def _cells(
     cells: dict[str, _Cell] = {}
     labels: list[str] = []
     for choice in policies:
+        choice = os.fspath(choice) if isinstance(choice, os.PathLike) else choice
         given = None if isinstance(choice, str) else choice
-        name = catalogue.pinned(choice) if isinstance(choice, str) else catalogue.name_of(choice)
+        name = choice if isinstance(choice, str) else catalogue.name_of(choice)
         label = wording.policy_label(name).removeprefix("__main__:")
         labels.append(label)
         label += f" ({labels.count(label)})" if labels.count(label) > 1 else ""
-        pickled, code = _packed(base.model_copy(update={"policy": name}), given)
-        for (varied, loaded), seed in itertools.product(points, seeds):
-            run = loaded.model_copy(update={"policy": name, "seed": seed, "clock": "virtual"})
-            if seed == seeds[0] and name in BUILT_IN and name != "ml-based":
-                catalogue.check(run)
-            key = hashlib.sha256(f"{__version__}{run.model_dump_json()}{code}".encode()).hexdigest()
-            cells.setdefault(key, _Cell({"policy": label} | varied, run, pickled, key[:24]))
+        pickled, code = _packed(with_policy(base.model_copy(update={"policy": name})), given)
+        for varied, loaded in points:
+            point_run = with_policy(loaded.model_copy(update={"policy": name, "clock": "virtual"}))
+            fits_itself = name == "ml-based" and "model" not in point_run.policy_options.get(
+                name, {}
+            )
+            if point_run.policy in BUILT_IN and not (fits_itself and base.kind == "offloading"):
+                catalogue.check(point_run)
+            for seed in seeds:
+                run = point_run.model_copy(update={"seed": seed})
+                text = f"{__version__}{run.model_dump_json()}{code}"
+                key = hashlib.sha256(text.encode()).hexdigest()
+                cells.setdefault(key, _Cell({"policy": label} | varied, run, pickled, key[:24]))
     return list(cells.values())
 
 
 def _packed(scenario: Scenario, given: catalogue.Given) -> tuple[bytes, str]:
     """A user's policy in a form that any worker can load, and a digest of what it is."""
     if scenario.policy in BUILT_IN:
-        model = scenario.policy_options.get(scenario.policy, {}).get("model")
-        file = Path(model) if isinstance(model, str) and os.path.isfile(model) else None
-        return cloudpickle.dumps(None), hashlib.sha256(
-            file.read_bytes()
-        ).hexdigest() if file else ""
+        return cloudpickle.dumps(None), ""
     found = catalogue.users_policy(scenario, given)[0]
     cls = found if isinstance(found, type) else type(found)
     module = sys.modules[cls.__module__]

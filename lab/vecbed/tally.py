@@ -1,4 +1,4 @@
-"""Running totals over the tasks created after the warm-up."""
+"""Running totals. This has the testbed's own health; each kind of run adds its results."""
 
 from typing import Any
 
@@ -6,58 +6,65 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vecbed.distribution import Distribution
-from vecbed.task_table import Columns
-from vecbed_core.rows import STAGES
+from vecbed.task_table import Columns, labels_of
+from vecbed.timeline import Timeline
+from vecbed_core.progress import Progress
 from vecbed_core.runtime import FAITHFUL_LATENESS_S
 from vecbed_core.scenario import Scenario
-from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES, SUCCESS, TESTBED_LOST, TESTBED_OVERLOAD
+
+Figures = dict[str, Any]
 
 
 class Tally:
-    """`tasks` and each of `sums` are indexed by app, route and outcome."""
+    """In every kind's list of outcomes, success comes first and the testbed's two faults last."""
 
     def __init__(self, scenario: Scenario) -> None:
-        shape = len(scenario.apps), len(ROUTE_NAMES), len(OUTCOME_NAMES)
-        self.tasks = np.zeros(shape, np.int64)
-        self._summed = ["service_time_s", "qoe_pct", *STAGES]
-        self.sums = {name: np.zeros(shape) for name in [*self._summed, "energy_j", "energy_known"]}
-        self.by_segment = np.zeros((scenario.road.rsus, len(OUTCOME_NAMES)), np.int64)
-        self.service_s = Distribution(len(scenario.apps))
+        self.outcomes = labels_of(scenario)["outcome"]
+        self.timeline = Timeline(scenario)
         self.lateness_s = Distribution()
         self.decision_s = Distribution()
+        self.ended = 0
         self.dropped = 0
         self._timed = 0
         self._late = 0
+        self._lost = 0
         self._live = scenario.clock == "live"
 
+    def add(self, progress: Progress) -> None:
+        """All but its rows."""
+        self.dropped += progress.dropped
+        self.timeline.add_loads(progress.loads)
+
     def add_rows(self, rows: Columns) -> None:
+        self.ended += len(rows["outcome"])
+        self.follow(rows, self.timeline.add_rows(rows))
         if rows["warmup"].any():
             counted = ~rows["warmup"]
             rows = {name: column[counted] for name, column in rows.items()}
-        app, outcome = rows["app"], rows["outcome"]
-        cells = (app.astype(np.intp) * len(ROUTE_NAMES) + rows["route"]) * len(
-            OUTCOME_NAMES
-        ) + outcome
-
-        def total(weights: NDArray[Any] | None) -> NDArray[Any]:
-            return np.bincount(cells, weights, self.tasks.size).reshape(self.tasks.shape)
-
-        self.tasks += total(None)
-        for name in self._summed:
-            self.sums[name] += total(rows[name])
-        known = ~np.isnan(rows["energy_j"])
-        self.sums["energy_j"] += total(np.where(known, rows["energy_j"], 0))
-        self.sums["energy_known"] += total(known)
-        segments = rows["rsu"] % len(self.by_segment)
-        np.add.at(self.by_segment.reshape(-1), segments * len(OUTCOME_NAMES) + outcome, 1)
-        succeeded = outcome == SUCCESS
-        self.service_s.add(rows["service_time_s"][succeeded], app[succeeded])
+        self.count(rows)
         if self._live:
-            timed = outcome != TESTBED_LOST
+            timed = rows["outcome"] != len(self.outcomes) - 1
             self.lateness_s.add(rows["lateness_s"][timed])
             self.decision_s.add(rows["decision_s"][timed])
             self._timed += int(timed.sum())
             self._late += int((rows["lateness_s"] > FAITHFUL_LATENESS_S).sum())
+            self._lost += int((rows["outcome"] >= len(self.outcomes) - 2).sum())
+
+    def follow(self, rows: Columns, bins: NDArray[Any]) -> None:
+        """Add rows, those of the warm-up too, to the timeline's bins."""
+        raise NotImplementedError
+
+    def count(self, rows: Columns) -> None:
+        """Add rows from after the warm-up."""
+        raise NotImplementedError
+
+    def figures(self) -> Figures:
+        """This kind's part of the summary."""
+        raise NotImplementedError
+
+    def facts(self, detailed: bool) -> dict[str, str]:
+        """For the terminal: over the counted tasks so far; during the warm-up, over all."""
+        raise NotImplementedError
 
     def unfaithful_because(self) -> str | None:
         reasons = []
@@ -68,6 +75,32 @@ class Tally:
             )
         if self.dropped:
             reasons.append(f"the testbed dropped {self.dropped:,} messages")
-        if lost := int(self.tasks[:, :, TESTBED_OVERLOAD:].sum()):
-            reasons.append(f"the testbed lost {lost:,} tasks")
+        if self._lost:
+            reasons.append(f"the testbed lost {self._lost:,} tasks")
         return "; ".join(reasons) or None
+
+    def endings(self, counts: NDArray[Any]) -> Figures:
+        """The figures that every kind has, from the number of tasks with each outcome."""
+        tasks, succeeded = int(counts.sum()), int(counts[0])
+        return {
+            "tasks": tasks,
+            "succeeded": succeeded,
+            "failed": named(self.outcomes[1:], counts[1:]),
+            "failure_pct": mean(100 * (tasks - succeeded), tasks),
+        }
+
+
+def accumulate(
+    sums: NDArray[Any], cells: NDArray[Any], weights: NDArray[Any] | None = None
+) -> None:
+    """`cells` index `sums` as if it were flat."""
+    sums += np.bincount(cells, weights, sums.size).reshape(sums.shape)
+
+
+def named(names: list[str], counts: Any) -> dict[str, int]:
+    return {name: int(count) for name, count in zip(names, counts, strict=True) if count}
+
+
+def mean(total: float, count: float) -> float | None:
+    """A mean of nothing is None, never 0."""
+    return float(total / count) if count else None

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from vecbed_core.market.rows import OFFERED, SALE_ROW, SEEN
+from vecbed_core.market.terms import SALE_OUTCOMES
 from vecbed_core.rows import ROW
 from vecbed_core.scenario import Scenario
 from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES
@@ -18,7 +20,11 @@ Columns = dict[str, NDArray[Any]]
 
 # Encoding a group takes a core, so on the live clock it must be over in a few milliseconds.
 _GROUP_ROWS = {"virtual": 65_536, "live": 16_384}
-_DTYPE = np.dtype(ROW)
+_ROWS = {"offloading": ROW, "market": SALE_ROW}
+_LABELS = {
+    "offloading": {"route": ROUTE_NAMES, "outcome": OUTCOME_NAMES},
+    "market": {"outcome": SALE_OUTCOMES},
+}
 _MAY_BE_UNKNOWN = {
     "energy_j",
     "lateness_s",
@@ -26,12 +32,21 @@ _MAY_BE_UNKNOWN = {
     "seen_up_s",
     "seen_down_s",
     "seen_edge_utilisation",
+    *OFFERED,
+    *SEEN,
 }
 
 
+def labels_of(scenario: Scenario) -> dict[str, list[str]]:
+    """The names for which some columns' numbers stand."""
+    return {"app": scenario.app_names, **_LABELS[scenario.kind]}
+
+
 def unpack(rows: bytes, scenario: Scenario) -> Columns:
-    records = np.frombuffer(rows, _DTYPE, len(rows) // _DTYPE.itemsize)
-    columns = {name: np.ascontiguousarray(records[name]) for name, _ in ROW}
+    fields = _ROWS[scenario.kind]
+    dtype = np.dtype(fields)
+    records = np.frombuffer(rows, dtype, len(rows) // dtype.itemsize)
+    columns = {name: np.ascontiguousarray(records[name]) for name, _ in fields}
     columns["region"] = columns["vehicle"] // scenario.vehicles
     columns["warmup"] = columns["created_s"] < scenario.warmup_s
     return columns
@@ -43,7 +58,7 @@ class TaskTable:
     """
 
     def __init__(self, folder: Path, scenario: Scenario) -> None:
-        names = {"app": list(scenario.apps), "route": ROUTE_NAMES, "outcome": OUTCOME_NAMES}
+        names = labels_of(scenario)
         self._labels = {column: pa.array(labels) for column, labels in names.items()}
         empty = self._batch(unpack(b"", scenario))
         fields = [field.with_nullable(field.name in _MAY_BE_UNKNOWN) for field in empty.schema]

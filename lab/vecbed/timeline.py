@@ -9,17 +9,13 @@ from numpy.typing import NDArray
 from vecbed.task_table import Columns
 from vecbed_core.meter import LoadSample
 from vecbed_core.scenario import Scenario
-from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES, SUCCESS
 
 
 class Timeline:
     def __init__(self, scenario: Scenario) -> None:
         self.step_s = scenario.step_s
-        bins = ceil(scenario.duration_s / self.step_s - 1e-9)
+        self.bins = bins = ceil(scenario.duration_s / self.step_s - 1e-9)
         self.edges_s = np.minimum(np.arange(bins + 1) * self.step_s, scenario.duration_s)
-        self.tasks = np.zeros((bins, len(ROUTE_NAMES), len(OUTCOME_NAMES)), np.int64)
-        self.qoe_sum = np.zeros(bins)
-        self.service_sum_s = np.zeros(bins)
         self.worst_lateness_s = np.zeros(bins)
         self._live = scenario.clock == "live"
         # The bins, and after them the whole of the counted period.
@@ -27,16 +23,14 @@ class Timeline:
         self._ends_s = np.append(self.edges_s[1:], scenario.duration_s)
         self._loads: dict[str, NDArray[Any]] = {}  # load x time, and time
 
-    def add_rows(self, rows: Columns) -> None:
-        size = len(self.qoe_sum)
-        bins = (rows["created_s"] / self.step_s).astype(np.intp).clip(max=size - 1)
-        cells = (bins * len(ROUTE_NAMES) + rows["route"]) * len(OUTCOME_NAMES) + rows["outcome"]
-        self.tasks += np.bincount(cells, minlength=self.tasks.size).reshape(self.tasks.shape)
-        self.qoe_sum += np.bincount(bins, rows["qoe_pct"], size)
-        succeeded = rows["outcome"] == SUCCESS
-        self.service_sum_s += np.bincount(bins, rows["service_time_s"] * succeeded, size)
+    def add_rows(self, rows: Columns) -> NDArray[Any]:
+        """Returns each row's bin."""
+        bins: NDArray[Any] = (
+            (rows["created_s"] / self.step_s).astype(np.intp).clip(max=self.bins - 1)
+        )
         if self._live:
             np.maximum.at(self.worst_lateness_s, bins, np.nan_to_num(rows["lateness_s"]))
+        return bins
 
     def add_loads(self, loads: list[LoadSample]) -> None:
         for load in loads:

@@ -1,153 +1,96 @@
-"""Fitting `ml-based`'s models to recorded tasks. A model is plain JSON: loading it runs no code."""
+"""`vecbed train`: from recorded runs or a market to a saved policy."""
 
 import json
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Mapping
+from math import ceil
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-from numpy.typing import NDArray
+from vecbed import folder
+from vecbed.display import progress_bars
+from vecbed.resolving import resolved
+from vecbed.virtual import VirtualRun
+from vecbed_core import scenario_file
+from vecbed_core.errors import InputError, choices
+from vecbed_core.market.scenario import Market
+from vecbed_orchestrator import catalogue
+from vecbed_orchestrator.built_in import BUILT_IN
+from vecbed_orchestrator.market.coach import DEFAULTS
+from vecbed_orchestrator.market.policy import NativePricing
 
-from vecbed import in_memory
-from vecbed.task_table import Columns
-from vecbed_core.errors import InputError
-from vecbed_core.scenario import Scenario
-from vecbed_core.task import LOCAL, OUTCOME_NAMES, ROUTE_NAMES, SUCCESS, TESTBED_OVERLOAD
-from vecbed_orchestrator.policies.ml_based import FORMAT_VERSION, INPUTS, RECENT_S
+Source = str | os.PathLike[str] | Mapping[str, Any]
 
-Array = NDArray[Any]
-
-_SEEN = ["length_mi", "seen_up_s", "seen_down_s", "seen_edge_utilisation"]
-_COLUMNS = ["created_s", "region", "route", "outcome", "service_time_s", *_SEEN]
-# By route: the inputs of the classifier, its hidden units, and the inputs of the regression.
-_SHAPES = [([0, 1, 2, 3, 4], 3, [1, 4]), ([0, 2, 3], 2, [1, 2, 3]), ([0, 2, 3], 2, [1, 2, 3])]
-_MOST_OF_A_CLASS = 2000  # from each run
-_OWN_LOADS = 0.3, 0.7, 1.0, 1.4  # times the scenario's vehicles
-_OWN_TASKS = 20_000  # in each of those runs
-_MAX_MODEL_BYTES = 1_000_000
+_ARRIVALS = {"ppo": 300_000, "thompson": 10_000}  # the others take their option `samples`
 
 
-def with_model(scenario: Scenario) -> Scenario:
-    """`scenario` with `ml-based`'s model written into it: read from its file, or else fitted."""
-    options = scenario.policy_options.get("ml-based", {})
-    model = options.get("model")
-    if isinstance(model, dict):
-        return scenario
-    model = fit(_own_runs(scenario)) if model is None else _read(Path(str(model)))
-    changed = scenario.policy_options | {"ml-based": options | {"model": model}}
-    return scenario.model_copy(update={"policy_options": changed})
+def train(
+    *sources: Source,
+    out: str | os.PathLike[str],
+    policy: str | None = None,
+    arrivals: int | None = None,
+    seed: int | None = None,
+    set: Mapping[str, object] | None = None,
+    quiet: bool = False,
+) -> Path:
+    """Do what `vecbed train` does, and return the file, which `run` takes as its policy.
+
+    `ml-based` is fitted to run folders. A pricing policy learns from `arrivals` arrivals of one
+    market scenario. The default policy is `ml-based` for folders, and otherwise `adrap`.
+    """
+    path = Path(out).expanduser()
+    folders = [Path(each) for each in sources if not isinstance(each, Mapping)]
+    policy = policy or ("ml-based" if any(map(Path.is_dir, folders)) else "adrap")
+    trainable = [name for name, each in BUILT_IN.items() if "model" in each.options]
+    if policy not in trainable:
+        raise InputError(f"policy: '{policy}' cannot be trained. {choices(policy, trainable)}")
+    if path.suffix.lower() != ".json":
+        raise InputError(f"out: a saved policy's name ends in .json, got {path}.")
+    folder.check_file(path)
+    if policy == "ml-based":
+        if not folders or arrivals is not None or seed is not None or set:
+            raise InputError("ml-based is fitted to run folders, and takes no other settings.")
+        from vecbed.offloading import ml_fit
+
+        model = ml_fit.fit(map(ml_fit.recorded, folders))
+    elif len(sources) != 1:
+        raise InputError(f"{policy} learns from one market scenario, got {len(sources)}.")
+    else:
+        given = {"policy": policy, "arrivals": arrivals, "seed": seed}
+        overrides = [*(set or {}).items(), *((k, v) for k, v in given.items() if v is not None)]
+        scenario = scenario_file.load(sources[0], overrides)
+        if not isinstance(scenario, Market):
+            raise InputError(f"{policy} learns from a market scenario, such as cell-1.")
+        with progress_bars(quiet) as watch:
+            model = learned(scenario, watch)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("x") as file:
+        json.dump(model, file)
+    return path.resolve()
 
 
-def recorded(folder: Path) -> Columns:
-    try:
-        table = pq.read_table(folder / "tasks.parquet", columns=_COLUMNS)
-    except (OSError, pa.ArrowException):
-        raise InputError(f"{folder} is not a run's folder: no readable tasks.parquet.") from None
-    names = {"route": ROUTE_NAMES, "outcome": OUTCOME_NAMES}
-    rows = {name: table[name].to_numpy() for name in _COLUMNS}
-    for name, labels in names.items():
-        rows[name] = np.select([rows[name] == label for label in labels], range(len(labels)))
-    return rows
-
-
-def fit(runs: Iterable[Columns]) -> dict[str, Any]:
-    dice = np.random.default_rng(0)
-    samples = [[_sample(run, route, dice) for route in range(LOCAL)] for run in runs]
-    routes = {}
-    for route, (classified, units, regressed) in enumerate(_SHAPES):
-        data = np.concatenate([run[route] for run in samples])
-        inputs, succeeded, time_s = data[:, :INPUTS], data[:, -2] == 1, data[:, -1]
-        if not len(data):
-            raise InputError(
-                f"ml-based cannot be fitted: no recorded task took the route "
-                f"{ROUTE_NAMES[route]}. Record runs with --policy fixed."
-            )
-        hidden, output = _network(inputs, classified, succeeded, units, dice)
-        scaled, unscale = _standardised(inputs, regressed)
-        line = np.linalg.lstsq(scaled[succeeded], time_s[succeeded])[0] @ unscale
-        routes[ROUTE_NAMES[route]] = {
-            "hidden": hidden.tolist(),
-            "output": output.tolist(),
-            "service_time": line.tolist(),
-        }
-    return {"format_version": FORMAT_VERSION, "policy": "ml-based", "routes": routes}
-
-
-def _read(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            model = json.loads(file.read(_MAX_MODEL_BYTES))
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"policy_options.ml-based.model: cannot read {path}: {error}") from None
-    return model
-
-
-def _own_runs(scenario: Scenario) -> Iterable[Columns]:
-    """Short runs of `fixed`, on seeds that no scenario can have, so that they foretell nothing."""
-    for index, load in enumerate(_OWN_LOADS):
-        changes = {"policy": "fixed", "policy_options": {}, "clock": "virtual", "scale": 1}
-        run = scenario.model_copy(
-            update=changes | {"vehicles": max(1, round(load * scenario.vehicles))}
-        )
-        duration_s = run.workload.start_until_s + min(_OWN_TASKS / run.tasks_per_s, 600.0)
-        timing = {"seed": -1 - 4 * scenario.seed - index, "duration_s": duration_s, "warmup_s": 0.0}
-        chunks = list(in_memory.rows_of(run.model_copy(update=timing)))
-        yield {name: np.concatenate([chunk[name] for chunk in chunks]) for name in _COLUMNS}
-
-
-def _sample(run: Columns, route: int, dice: np.random.Generator) -> Array:
-    """Rows of inputs, success and service time, with neither class allowed to swamp the other."""
-    chosen = np.flatnonzero((run["route"] == route) & (run["outcome"] < TESTBED_OVERLOAD))
-    # Setting the regions far apart in time lets one sorted search count each one's recent tasks.
-    apart_s = run["created_s"].max(initial=0) + 2 * RECENT_S
-    times_s = run["created_s"][chosen] + apart_s * run["region"][chosen]
-    order = np.argsort(times_s)
-    chosen, times_s = chosen[order], times_s[order]
-    recent = np.arange(1, len(chosen) + 1) - np.searchsorted(times_s, times_s - RECENT_S, "right")
-    succeeded = run["outcome"][chosen] == SUCCESS
-    kept = np.concatenate(
-        [dice.permutation(np.flatnonzero(succeeded == kind))[:_MOST_OF_A_CLASS] for kind in (0, 1)]
-    )
-    seen = [run[name][chosen[kept]] for name in _SEEN]
-    return np.column_stack(
-        [recent[kept], *seen, succeeded[kept], run["service_time_s"][chosen[kept]]]
-    )
-
-
-def _standardised(inputs: Array, used: list[int]) -> tuple[Array, Array]:
-    """Z-scores with a column of ones, and the matrix that turns their weights into raw ones."""
-    mean, deviation = inputs[:, used].mean(axis=0), inputs[:, used].std(axis=0)
-    scale = np.divide(1, deviation, np.zeros(len(used)), where=deviation > 1e-9)
-    unscale = np.zeros((len(used) + 1, INPUTS + 1))
-    unscale[range(len(used)), used] = scale
-    unscale[:, -1] = [*(-mean * scale), 1]
-    return np.column_stack([inputs, np.ones(len(inputs))]) @ unscale.T, unscale
-
-
-def _network(
-    inputs: Array, used: list[int], succeeded: Array, units: int, dice: np.random.Generator
-) -> tuple[Array, Array]:
-    """One sigmoid layer, by cross-entropy with a little weight decay."""
-    from scipy.optimize import minimize
-    from scipy.special import expit
-
-    scaled, unscale = _standardised(inputs, used)
-    size = units * scaled.shape[1]
-
-    def loss(weights: Array) -> tuple[float, Array]:
-        hidden, output = weights[:size].reshape(units, -1), weights[size:]
-        active = expit(np.einsum("ui,ni->un", hidden, scaled))
-        logits = np.einsum("u,un->n", output[:-1], active) + output[-1]
-        error = (expit(logits) - succeeded) / len(logits)
-        to_hidden = np.einsum(
-            "un,ni->ui", output[:-1, None] * active * (1 - active) * error, scaled
-        )
-        slope = np.concatenate([to_hidden.ravel(), (active * error).sum(axis=1), [error.sum()]])
-        entropy = np.mean(np.logaddexp(0, logits) - succeeded * logits)
-        return entropy + 1e-4 * (weights**2).sum(), slope + 2e-4 * weights
-
-    start = dice.normal(0, 0.5, size + units + 1)
-    weights = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100}).x
-    return weights[:size].reshape(units, -1) @ unscale, weights[size:]
+def learned(scenario: Market, watch: Callable[[str, float], None]) -> dict[str, Any]:
+    """The model that the scenario's policy has after its arrivals, on the virtual clock."""
+    name, arrivals = scenario.policy, scenario.arrivals
+    options = {k: v for k, v in scenario.policy_options.get(name, {}).items() if k != "model"}
+    if name in _ARRIVALS:
+        arrivals = arrivals or _ARRIVALS[name]
+    else:
+        options |= {} if arrivals is None else {"samples": arrivals}
+        samples = options.get("samples", DEFAULTS[name]["samples"])
+        rates = {app: 1 / settings.gap_s for app, settings in scenario.apps.items()}
+        seen = sum(rates[app] for app in scenario.cached) / sum(rates.values())
+        if not seen:
+            raise InputError("cell.cached: no app is cached, so there is nothing to learn from.")
+        # A bad `samples` is refused below. Arrivals after the batch is full change nothing.
+        arrivals = ceil(1.2 * samples / seen) + 100 if isinstance(samples, int) else 1
+    changes = {"clock": "virtual", "warmup_s": 0.0, "policy_options": {name: options}}
+    # No scenario can have this seed, so no run meets the very arrivals that were learned from.
+    run = scenario.model_copy(update=changes | {"seed": -1 - scenario.seed})
+    policy = catalogue.create(run)
+    run_for = resolved(run.model_copy(update={"arrivals": arrivals}))
+    assert isinstance(policy, NativePricing)
+    for progress in VirtualRun(run_for, policy, watch):
+        if name in _ARRIVALS:
+            watch("Learning from arrivals", min(1.0, progress.time_s / run_for.duration_s))
+    return policy.model()

@@ -1,22 +1,26 @@
 """The virtual clock: every node in this process, jumping from event to event."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from vecbed_core.progress import Progress
 from vecbed_core.runtime import Runtime
 from vecbed_core.scenario import Scenario
-from vecbed_core.world import World
-from vecbed_deploy.assembly import Assembly
-from vecbed_orchestrator.desk import Desk
-from vecbed_orchestrator.policy import NativePolicy
+from vecbed_deploy.assembly import Assembly, world_of
+from vecbed_orchestrator.desk import Desk, Native
+from vecbed_orchestrator.market.policies.learner import Learner
 
 _EVENTS_PER_STRIDE = 60_000  # some 5,000 rows: enough for numpy, few enough for the cache
 
 
 class VirtualRun:
-    def __init__(self, scenario: Scenario, policy: NativePolicy) -> None:
-        world = World(scenario)
+    def __init__(
+        self, scenario: Scenario, policy: Native, watch: Callable[[str, float], None] | None = None
+    ) -> None:
+        """`watch` follows any training that the run has to wait for."""
+        if watch is not None and isinstance(policy, Learner):
+            policy.coach.watch = watch
+        world = world_of(scenario)
         self._scenario = scenario
         self._runtime = Runtime(world.layout)
         self._nodes = Assembly(self._runtime, world, 0, Desk(policy))

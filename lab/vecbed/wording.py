@@ -3,6 +3,8 @@
 from pathlib import PurePath
 from typing import Any
 
+from vecbed_core.scenario import Scenario
+
 ROUTE_LABELS = {
     "edge": "Edge",
     "cloud_rsu": "Cloud via RSU",
@@ -18,10 +20,20 @@ CAUSE_LABELS = {
     "route_closed": "the policy chose a closed route",
     "decision_timeout": "no decision came in time",
     "timeout": "no result came in time",
+    "refused_price": "the price was above the device's own cost",
+    "refused_power": "the upload needed more power than the device has",
+    "refused_speed": "the compute offered was no faster than the device",
+    "blocked": "less than the least offer was free",
+    "declined": "the policy made no offer",
+    "uncached": "the app is not cached",
+    "expired": "the offer had expired when the answer came",
     "testbed_overload": "the testbed shed it",
     "testbed_lost": "the run broke while it was in flight",
 }
-COLUMNS = ["Tasks", "Failed", "Service time", "QoE", "Energy"]
+COLUMNS = {
+    "offloading": ["Tasks", "Failed", "Service time", "QoE", "Energy"],
+    "market": ["Arrivals", "Sold", "Revenue", "Surplus", "$/GI", "GIPS", "MHz"],
+}
 
 
 def policy_label(policy: str) -> str:
@@ -35,6 +47,16 @@ def number(value: float | None, form: str, unit: str = "", scale: float = 1) -> 
 
 def cells(figures: dict[str, Any]) -> list[str]:
     """One app's, one route's or the whole run's figures, under `COLUMNS`."""
+    if "revenue" in figures:
+        return [
+            f"{figures['tasks']:,}",
+            number(figures["offload_pct"], ".1f", "%"),
+            dollars(figures["revenue_per_arrival"]),
+            dollars(figures["consumer_surplus"]),
+            number(figures["offered_price"], ".3g"),
+            number(figures["offered_compute_gips"], ",.0f"),
+            number(figures["offered_bandwidth_mhz"], ".1f"),
+        ]
     return [
         f"{figures['tasks']:,}",
         number(figures["failure_pct"], ".2f", "%"),
@@ -51,6 +73,30 @@ def milliseconds(percentiles: dict[str, float] | None) -> str:
         f"{name} {value:{',.0f' if value >= 100 else '.3g'}} ms"
         for name, value in percentiles.items()
     )
+
+
+def dollars(value: float | None) -> str:
+    return "-" if value is None else f"${value:{',.2f' if abs(value) >= 10 else '.4g'}}"
+
+
+def time_unit(seconds: float) -> tuple[str, float]:
+    """The unit in which a time this long reads best, and its size."""
+    return ("d", 86_400) if seconds > 259_200 else ("h", 3600) if seconds > 10_800 else ("s", 1)
+
+
+def span(seconds: float) -> str:
+    unit, size = time_unit(seconds)
+    return (
+        f"{seconds / size:,.{2 if seconds < 10 * size else 1}f}".rstrip("0").rstrip(".")
+        + f" {unit}"
+    )
+
+
+def subject(scenario: Scenario) -> str:
+    """What a run is on. A market's one source in each cell is not worth calling a vehicle."""
+    if scenario.kind == "market" and scenario.road.rsus == 1:
+        return plural(scenario.scale, "cell")
+    return plural(scenario.vehicles * scenario.scale, "vehicle")
 
 
 def plural(count: int, noun: str) -> str:

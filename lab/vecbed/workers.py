@@ -2,15 +2,13 @@
 
 import logging
 import os
-import signal
-import threading
-import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, Protocol
 
 from vecbed_core.errors import RunError, VecbedError
 from vecbed_core.scenario import Scenario
+from vecbed_orchestrator import side_process
 
 Answer = dict[str, Any] | str  # a summary, or why there is none
 
@@ -19,7 +17,7 @@ def run_cell(scenario: Scenario, policy: bytes) -> Answer:
     import pickle
 
     from vecbed import in_memory
-    from vecbed.running import resolved
+    from vecbed.resolving import resolved
 
     try:
         return in_memory.summary_of(resolved(scenario), pickle.loads(policy))
@@ -49,12 +47,7 @@ class LocalWorkers:
 
         for _ in range(2):
             if slot not in self._executors:
-                self._executors[slot] = loky.ProcessPoolExecutor(
-                    1,
-                    initializer=_follow_parent,
-                    initargs=(os.getpid(),),
-                    env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},
-                )
+                self._executors[slot] = side_process.executor()
             try:
                 future: Future[Answer] = self._executors[slot].submit(run_cell, scenario, policy)
             except loky.BrokenProcessPool:
@@ -66,18 +59,6 @@ class LocalWorkers:
     def close(self) -> None:
         for executor in self._executors.values():
             executor.shutdown(kill_workers=True)
-
-
-def _follow_parent(parent: int) -> None:
-    """The parent alone answers Ctrl-C, by ending its workers. If it is killed, they end too."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
 
 
 class RayWorkers:

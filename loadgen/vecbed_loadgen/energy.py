@@ -12,12 +12,12 @@ from vecbed_core.messages import Job
 from vecbed_core.task import CLOUD_CELLULAR, LOCAL
 
 if TYPE_CHECKING:
-    from vecbed_core.scenario import Scenario
+    from vecbed_core.offloading import Offloading
 
 
 @final
 class Energy:
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Offloading) -> None:
         energy = scenario.energy
         self._wlan_send_w: Final[float] = energy.wlan_send_w
         self._wlan_receive_w: Final[float] = energy.wlan_receive_w

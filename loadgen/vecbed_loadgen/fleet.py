@@ -1,18 +1,17 @@
-"""A block of vehicles. Every task begins and ends here, so here it gets its one outcome.
-
-Load is open-loop: arrivals follow the workload whatever becomes of earlier tasks.
-"""
+"""A block of vehicles. Every task begins and ends here, so here it gets its one outcome."""
 
 from __future__ import annotations
 
 from math import inf, nan
 from typing import Final, final
 
+from librt.strings import BytesWriter
+
 from vecbed_core.layout import FLEET_SIZE
 from vecbed_core.messages import CELLULAR_UP, COMPUTE, WLAN_UP, Decision, Feedback, Job, Request
-from vecbed_core.rows import Flight, RowWriter, blank_job
+from vecbed_core.rows import Flight, blank_job
 from vecbed_core.runtime import Alarm, Message, Runtime
-from vecbed_core.sharing import Owner, Shared
+from vecbed_core.sharing import Shared
 from vecbed_core.task import (
     CLOUD_CELLULAR,
     DECISION_TIMEOUT,
@@ -24,20 +23,20 @@ from vecbed_core.task import (
     TIMEOUT,
 )
 from vecbed_core.task_map import TaskMap
+from vecbed_loadgen.block import Block
 from vecbed_loadgen.energy import Energy
 from vecbed_loadgen.workload import Demand, Workload
 
 
 @final
-class Fleet(Owner):
-    def __init__(self, runtime: Runtime, demand: Demand, block: int, rows: RowWriter) -> None:
-        super().__init__(runtime, runtime.layout.first_fleet + block)
+class Fleet(Block):
+    def __init__(self, runtime: Runtime, demand: Demand, block: int, rows: BytesWriter) -> None:
+        workload = Workload(demand, block)
+        super().__init__(runtime, block, workload, demand.world.duration_s)
         self._world: Final = demand.world
-        self._workload: Final = Workload(demand, block)
+        self._workload: Final = workload
         self._energy: Final = Energy(demand.world.scenario)
         self._rows: Final = rows
-        self._end_s: Final[float] = demand.world.scenario.duration_s
-        self._arrival: Final = Alarm(self)
         self._expiry: Final = Alarm(self)
         self._flights: Final = TaskMap(self.layout.vehicles, FLEET_SIZE)
         # Time-outs fall in order of creation, so one alarm and a queue serve all tasks. Those
@@ -46,24 +45,14 @@ class Fleet(Owner):
         self._decided = 0
         self._processors: Final[dict[int, Shared]] = {}
 
-    def start(self) -> None:
-        self._plan_arrival()
-
-    def stop_arrivals(self) -> None:
-        self.runtime.agenda.remove(self._arrival)
-
     def in_flight(self) -> int:
         return self._flights.size
 
-    def drained(self) -> bool:
-        return self._arrival.slot < 0 and self._flights.size == 0
-
     def oldest_s(self) -> float:
-        """No task still in flight was created before this."""
         return self._by_age[0].task.created_s if self._by_age else inf
 
     def wake(self, alarm: Alarm) -> None:
-        if alarm is self._arrival:
+        if alarm is self.arrival:
             self._ask()
         else:
             self._expire()
@@ -89,10 +78,6 @@ class Fleet(Owner):
         flight.lateness_s = max(flight.lateness_s, self.runtime.lateness_s(self.now))
         self._end(flight, job, cause, self.now)
 
-    def _plan_arrival(self) -> None:
-        if self._workload.next_s() < self._end_s:
-            self.runtime.agenda.push(self._arrival, self._workload.next_s())
-
     def _ask(self) -> None:
         task = self._workload.take()
         lateness_s = self.runtime.lateness_s(task.created_s)
@@ -103,7 +88,7 @@ class Fleet(Owner):
         if self._expiry.slot < 0 or expires_s < self._expiry.due:
             self.runtime.agenda.push(self._expiry, expires_s)
         self.runtime.send(Request(task, lateness_s), self.now + self._world.control_latency_s)
-        self._plan_arrival()
+        self.plan_arrival()
 
     def _dispatch(self, flight: Flight, decision: Decision) -> None:
         world: Final = self._world
@@ -195,6 +180,6 @@ class Fleet(Owner):
         elif outcome < TESTBED_OVERLOAD:
             route = NO_ROUTE if decision is None else decision.route
             flight.energy_j = self._energy.spent_j(route, job)
-        self._rows.write(flight, job)
+        flight.write(self._rows, job)
         feedback = Feedback(task.id, outcome, flight.service_time_s)
         self.runtime.send(feedback, self.now + self._world.control_latency_s)

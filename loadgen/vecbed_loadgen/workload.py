@@ -5,16 +5,19 @@ Task n of vehicle v depends on the seed, v and n alone, so anyone can create it 
 
 from __future__ import annotations
 
-from math import floor, log
+from math import floor, log, nan
 from typing import Final, final
 
+from librt.strings import BytesWriter
 from mypy_extensions import mypyc_attr
 
 from vecbed_core.draws import Draws, pick
 from vecbed_core.heap import Entry, Heap
 from vecbed_core.layout import FLEET_SIZE
-from vecbed_core.task import App, Task
+from vecbed_core.rows import Flight, blank_job
+from vecbed_core.task import TESTBED_LOST, App, Task
 from vecbed_core.world import World
+from vecbed_loadgen.block import Source
 
 _BATCH: Final = 64
 
@@ -73,7 +76,7 @@ class _Vehicle(Entry):
 
 
 @final
-class Workload:
+class Workload(Source):
     def __init__(self, demand: Demand, block: int) -> None:
         self._demand: Final = demand
         self._vehicles: Final = Heap()
@@ -85,8 +88,20 @@ class Workload:
         self._ahead = self._batch()
 
     def next_s(self) -> float:
-        """When the next task is created."""
         return self._ahead[-1].created_s
+
+    def next_id(self) -> int:
+        return self._ahead[-1].id
+
+    def skip(self) -> None:
+        self.take()
+
+    def write_lost(self, out: BytesWriter, until_s: float) -> None:
+        flight = Flight(self._ahead[-1], nan)
+        flight.outcome = TESTBED_LOST
+        flight.service_time_s = until_s - flight.task.created_s
+        flight.wall_service_time_s = nan
+        flight.write(out, blank_job(flight.task.id, 0.0))
 
     def take(self) -> Task:
         task = self._ahead.pop()

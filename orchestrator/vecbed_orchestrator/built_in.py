@@ -4,6 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from vecbed_orchestrator.desk import Native
+from vecbed_orchestrator.market.coach import DEFAULTS
+from vecbed_orchestrator.market.policies.fixed_price import FixedPrice
+from vecbed_orchestrator.market.policies.learner import Learner
+from vecbed_orchestrator.market.policies.mrok import Mrok
+from vecbed_orchestrator.market.policies.random_offer import RandomOffer
+from vecbed_orchestrator.market.policies.thompson import Thompson
 from vecbed_orchestrator.policies.fixed import Fixed
 from vecbed_orchestrator.policies.game_theory import GameTheory
 from vecbed_orchestrator.policies.least_delay import LeastDelay
@@ -15,17 +22,20 @@ from vecbed_orchestrator.policies.sgd import Sgd
 from vecbed_orchestrator.policies.softmax import Softmax
 from vecbed_orchestrator.policies.toll import Toll
 from vecbed_orchestrator.policies.ucb import Ucb
-from vecbed_orchestrator.policy import NativePolicy
 
 
 @dataclass(frozen=True)
 class BuiltIn:
-    make: Callable[..., NativePolicy]
+    make: Callable[..., Native]
     about: str
     options: tuple[str, ...] = ()
 
 
-BUILT_IN = {
+def _learner(name: str, about: str) -> BuiltIn:
+    return BuiltIn(partial(Learner, name), about, ("model", *DEFAULTS[name]))
+
+
+_OFFLOADING = {
     "toll": BuiltIn(Toll, "The best expected QoE net of learned congestion prices."),
     "random": BuiltIn(Random, "Any open route, by chance."),
     "fixed": BuiltIn(Fixed, "Fixed route probabilities for each app.", ("probabilities",)),
@@ -41,3 +51,17 @@ BUILT_IN = {
     "predictive": BuiltIn(Predictive, "EdgeCloudSim's rule: avoid routes that just failed."),
     "ml-based": BuiltIn(MlBased, "Offline models of success and delay.", ("model",)),
 }
+_ALLOCATION = "compute", "bandwidth"
+_MARKET = {
+    "thompson": BuiltIn(
+        Thompson, "Learns demand online, net of a rent on capacity.", ("model", "x")
+    ),
+    "fixed-price": BuiltIn(FixedPrice, "One offer for all.", (*_ALLOCATION, "price")),
+    "random-offer": BuiltIn(RandomOffer, "Any offer, by chance."),
+    "mrok": BuiltIn(Mrok, "A price that rises with load.", (*_ALLOCATION, "lowest", "highest")),
+    "ppo": _learner("ppo", "Model-free reinforcement learning."),
+    "mb-ppo": _learner("mb-ppo", "PPO in a learned model of state and reward."),
+    "adrap": _learner("adrap", "PPO in a learned model of acceptance and hold time."),
+}
+BY_KIND = {"offloading": _OFFLOADING, "market": _MARKET}
+BUILT_IN = _OFFLOADING | _MARKET

@@ -11,18 +11,28 @@ from types import ModuleType
 from typing import Any
 
 from vecbed_core.errors import InputError, choices
+from vecbed_core.market.scenario import Market
+from vecbed_core.market.world import MarketWorld
+from vecbed_core.offloading import Offloading
 from vecbed_core.scenario import Scenario
 from vecbed_core.task import apps_of, open_routes
-from vecbed_orchestrator.built_in import BUILT_IN
-from vecbed_orchestrator.guard import Guarded, blame
+from vecbed_orchestrator.built_in import BUILT_IN, BY_KIND
+from vecbed_orchestrator.desk import Native
+from vecbed_orchestrator.guard import Guarded, GuardedPricing, blame
+from vecbed_orchestrator.market.policy import MarketSetup, NativePricing
 from vecbed_orchestrator.policy import Hardware, NativePolicy, Setup
-from vecbed_orchestrator.user_policy import Policy
+from vecbed_orchestrator.user_policy import AnyPolicy, Policy, PricingPolicy
 
 # A class or an instance handed over in Python. None means the one that the scenario names.
-Given = type[Policy] | Policy | None
+Given = type[AnyPolicy] | AnyPolicy | None
+# For each kind of scenario: the class to subclass, its one needed method, and that one's arguments.
+_BASES: dict[str, tuple[type[AnyPolicy], str, str]] = {
+    "offloading": (Policy, "decide", "task"),
+    "market": (PricingPolicy, "offer", "arrival"),
+}
 
 
-def name_of(given: type[Policy] | Policy) -> str:
+def name_of(given: type[AnyPolicy] | AnyPolicy) -> str:
     """How a scenario records a class or instance that was handed over in Python."""
     cls = given if isinstance(given, type) else type(given)
     return f"{cls.__module__}:{cls.__name__}"
@@ -34,7 +44,7 @@ def pinned(name: str) -> str:
     return f"{Path(source).expanduser().resolve()}:{class_name}" if source.endswith(".py") else name
 
 
-def setup_of(scenario: Scenario) -> Setup:
+def setup_of(scenario: Offloading) -> Setup:
     edge, cloud, onboard, links = scenario.edge, scenario.cloud, scenario.onboard, scenario.links
     hardware = Hardware(
         scenario.vehicles,
@@ -48,6 +58,14 @@ def setup_of(scenario: Scenario) -> Setup:
     return Setup(apps, routes, scenario.seed, hardware, scenario.warmup_s)
 
 
+def market_setup_of(scenario: Market) -> MarketSetup:
+    world, cell = MarketWorld(scenario), scenario.cell
+    capacities = cell.compute_gips, cell.bandwidth_mhz
+    return MarketSetup(
+        world.apps, world.layout.rsus, *capacities, world.least, world.most, scenario.seed
+    )
+
+
 def check(scenario: Scenario, given: Given = None) -> None:
     """Refuse a bad name or option now, without constructing a user's policy."""
     if scenario.policy in BUILT_IN:
@@ -56,33 +74,48 @@ def check(scenario: Scenario, given: Given = None) -> None:
         users_policy(scenario, given)
 
 
-def create(scenario: Scenario, given: Given = None) -> NativePolicy:
-    setup = setup_of(scenario)
+def create(scenario: Scenario, given: Given = None) -> Native:
     name = scenario.policy
     if name in BUILT_IN:
+        if name not in BY_KIND[scenario.kind]:
+            hint = choices("", BY_KIND[scenario.kind])
+            raise InputError(f"policy: {name} is not for {scenario.kind} scenarios. {hint}")
         options = _options(scenario, name, BUILT_IN[name].options)
         try:
-            policy = BUILT_IN[name].make(**options)
-            policy.prepare(setup)
+            return _prepared(BUILT_IN[name].make(**options), scenario)
         except InputError as error:
             raise InputError(f"policy_options.{name}.{error}") from None
-        return policy
     found, options = users_policy(scenario, given)
     try:
-        policy = Guarded(found(**options) if isinstance(found, type) else found)
+        inner = found(**options) if isinstance(found, type) else found
     except (Exception, SystemExit) as error:
         raise blame(f"Constructing {name}", error) from error
-    policy.prepare(setup)
+    return _prepared(
+        GuardedPricing(inner) if scenario.kind == "market" else Guarded(inner), scenario
+    )
+
+
+def _prepared(policy: Native, scenario: Scenario) -> Native:
+    if isinstance(policy, NativePricing) and isinstance(scenario, Market):
+        policy.prepare(market_setup_of(scenario))
+    elif isinstance(policy, NativePolicy) and isinstance(scenario, Offloading):
+        policy.prepare(setup_of(scenario))
     return policy
 
 
-def users_policy(scenario: Scenario, given: Given) -> tuple[type[Policy] | Policy, dict[str, Any]]:
-    found = _find(scenario.policy) if given is None else given
+def users_policy(
+    scenario: Scenario, given: Given
+) -> tuple[type[AnyPolicy] | AnyPolicy, dict[str, Any]]:
+    base, method, subject = _BASES[scenario.kind]
+    found = _find(scenario.policy, scenario.kind) if given is None else given
     cls = found if isinstance(found, type) else type(found)
-    if not issubclass(cls, Policy):
-        raise InputError(f"policy: {cls.__name__} must be a subclass of vecbed.Policy.")
-    if cls.decide is Policy.decide:
-        raise InputError(f"policy: {cls.__name__} needs a method decide(self, task, view).")
+    if not issubclass(cls, base):
+        raise InputError(
+            f"policy: {cls.__name__} must be a subclass of vecbed.{base.__name__} "
+            f"for {scenario.kind} scenarios."
+        )
+    if getattr(cls, method) is getattr(base, method):
+        raise InputError(f"policy: {cls.__name__} needs a method {method}(self, {subject}, view).")
     if not isinstance(found, type) or not inspect.isfunction(cls.__init__):
         return found, _options(scenario, cls.__name__, ())
     signature = inspect.signature(cls.__init__)
@@ -111,10 +144,11 @@ def _options(scenario: Scenario, name: str, valid: tuple[str, ...] | None) -> di
     return options
 
 
-def _find(name: str) -> type[Policy]:
+def _find(name: str, kind: str) -> type[AnyPolicy]:
+    base = _BASES[kind][0]
     source, colon, class_name = name.rpartition(":")
     if not colon or not class_name.isidentifier() or "://" in name:
-        forms = [*BUILT_IN, "file.py:Class", "module:Class"]
+        forms = [*BY_KIND[kind], "file.py:Class", "module:Class"]
         raise InputError(f"policy: there is no policy '{name}'. {choices(name, forms)}")
     module = _load_file(Path(source)) if source.endswith(".py") else _import(source)
     found = getattr(module, class_name, None)
@@ -123,9 +157,10 @@ def _find(name: str) -> type[Policy]:
     classes = [
         key
         for key, value in vars(module).items()
-        if isinstance(value, type) and issubclass(value, Policy) and value is not Policy
+        if isinstance(value, type) and issubclass(value, base) and value is not base
     ]
-    hint = choices(class_name, classes) if classes else "It has no subclass of vecbed.Policy."
+    none = f"It has no subclass of vecbed.{base.__name__}."
+    hint = choices(class_name, classes) if classes else none
     raise InputError(f"policy: {source} has no class '{class_name}'. {hint}")
 
 

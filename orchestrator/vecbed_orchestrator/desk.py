@@ -6,45 +6,61 @@ virtual clock does; a live desk charges thinking time, and may answer later.
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from vecbed_core.messages import Feedback, Request
-from vecbed_core.runtime import Node
-from vecbed_core.task import Route
-from vecbed_orchestrator.policy import NativePolicy, Outcome, View
+from vecbed_core.runtime import Message, Node, TaskMessage
 
 
-@final
+class Native:
+    """A policy of either kind, in compiled form."""
+
+    def begin(self, may_wait: bool) -> None:
+        """Called once, where the policy will decide. Unless `may_wait`, no call may block."""
+
+    def finish(self) -> None:
+        pass
+
+
 @mypyc_attr(acyclic=True)
 class Case:
-    """What the orchestrator keeps of a task between its request and its outcome."""
+    """What the orchestrator keeps of a task. Subclasses know which calls their policy has."""
 
-    def __init__(self, request: Request, view: View, answer_by_s: float) -> None:
+    def __init__(self, request: TaskMessage, asked_s: float, answer_by_s: float) -> None:
         self.request: Final = request
-        self.view: Final = view
+        self.asked_s: Final = asked_s
         self.answer_by_s: Final = answer_by_s  # any later, and the vehicle will have timed out
-        self.route: Route | None = None  # stays None if the request expires unseen
         self.decision_s = 0.0
         self.taken = False  # from the queue of a desk that has one
+
+    def decide(self, policy: Native) -> None:
+        """Never called if the request expires first."""
+        raise NotImplementedError
+
+    def learn(self, policy: Native, news: Message) -> None:
+        raise NotImplementedError
 
 
 class Asker(Node):
     def answer(self, case: Case) -> None:
         raise NotImplementedError
 
+    def drained(self) -> bool:
+        raise NotImplementedError
+
 
 class Desk:
-    def __init__(self, policy: NativePolicy) -> None:
+    def __init__(self, policy: Native, may_wait: bool = True) -> None:
         self.policy: Final = policy
+        policy.begin(may_wait)
 
     def ask(self, asker: Asker, case: Case) -> None:
         self.decide(case)
         asker.answer(case)
 
-    def tell(self, case: Case, feedback: Feedback) -> None:
-        self.learn(case, feedback)
+    def tell(self, case: Case, news: Message) -> None:
+        self.learn(case, news)
 
     def close(self) -> bool:
         """Finish the policy. False while that is under way: call again later."""
@@ -52,12 +68,7 @@ class Desk:
         return True
 
     def decide(self, case: Case) -> None:
-        case.route = self.policy.decide(case.request.task, case.view)
+        case.decide(self.policy)
 
-    def learn(self, case: Case, feedback: Feedback) -> None:
-        route = case.route
-        if route is not None:
-            task = case.request.task
-            self.policy.learn(
-                Outcome(task, case.view, route, feedback.outcome, feedback.service_time_s)
-            )
+    def learn(self, case: Case, news: Message) -> None:
+        case.learn(self.policy, news)

@@ -6,7 +6,9 @@ import traceback
 from typing import Any, Final, final
 
 from vecbed_core.errors import PolicyError
+from vecbed_core.market.terms import Arrival, Offer
 from vecbed_core.task import Route, Task
+from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing, Reply
 from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
 from vecbed_orchestrator.user_policy import Policy
 
@@ -23,39 +25,75 @@ def blame(what: str, error: BaseException) -> PolicyError:
 
 
 @final
+class _Shield:
+    def __init__(self, inner: Any) -> None:
+        self.name: Final[str] = type(inner).__name__
+        self._inner = inner
+
+    def call(self, method: str, *arguments: object) -> object:
+        if self._inner is None:
+            return None
+        try:
+            return getattr(self._inner, method)(*arguments)
+        except (Exception, SystemExit) as error:
+            raise blame(f"{self.name}.{method}", error) from error
+
+    def finish(self) -> None:
+        self.call("finish")
+        self._inner = None  # lets Python flush the policy's open files before its process ends
+
+
+@final
 class Guarded(NativePolicy):
     def __init__(self, inner: Any) -> None:
-        self._inner = inner
-        self._name: Final[str] = type(inner).__name__
-        self._learns: bool = type(inner).learn is not Policy.learn
+        self._shield: Final = _Shield(inner)
+        self._learns: Final[bool] = type(inner).learn is not Policy.learn
 
     def prepare(self, setup: Setup) -> None:
-        try:
-            self._inner.prepare(setup)
-        except (Exception, SystemExit) as error:
-            raise blame(f"{self._name}.prepare", error) from error
+        self._shield.call("prepare", setup)
 
     def decide(self, task: Task, view: View) -> Route:
-        try:
-            route = self._inner.decide(task, view)
-        except (Exception, SystemExit) as error:
-            raise blame(f"{self._name}.decide", error) from error
+        route = self._shield.call("decide", task, view)
         if isinstance(route, Route):
             return route
         valid = ", ".join([f"Route.{route.name}" for route in view.routes])
-        raise PolicyError(f"{self._name}.decide returned {repr(route)[:80]}, not one of {valid}.")
+        name = self._shield.name
+        raise PolicyError(f"{name}.decide returned {repr(route)[:80]}, not one of {valid}.")
 
     def learn(self, outcome: Outcome) -> None:
         if self._learns:
-            try:
-                self._inner.learn(outcome)
-            except (Exception, SystemExit) as error:
-                raise blame(f"{self._name}.learn", error) from error
+            self._shield.call("learn", outcome)
 
     def finish(self) -> None:
-        try:
-            self._inner.finish()
-        except (Exception, SystemExit) as error:
-            raise blame(f"{self._name}.finish", error) from error
-        self._inner = None  # lets Python flush the policy's open files before its process ends
-        self._learns = False
+        self._shield.finish()
+
+
+@final
+class GuardedPricing(NativePricing):
+    def __init__(self, inner: Any) -> None:
+        self._shield: Final = _Shield(inner)
+
+    def prepare(self, setup: MarketSetup) -> None:
+        self._shield.call("prepare", setup)
+
+    def offer(self, arrival: Arrival, view: MarketView) -> Offer | None:
+        offer = self._shield.call("offer", arrival, view)
+        if offer is None:
+            return None
+        if isinstance(offer, Offer) and (
+            offer.compute_gips >= 0.0 and offer.bandwidth_mhz >= 0.0 and offer.price >= 0.0
+        ):
+            return offer
+        raise PolicyError(
+            f"{self._shield.name}.offer returned {repr(offer)[:120]}. Return None to decline, or "
+            "Offer(compute_gips, bandwidth_mhz, price) with no value negative or NaN."
+        )
+
+    def learn(self, reply: Reply) -> None:
+        self._shield.call("learn", reply)
+
+    def release(self, reply: Reply, held_s: float) -> None:
+        self._shield.call("release", reply, held_s)
+
+    def finish(self) -> None:
+        self._shield.finish()

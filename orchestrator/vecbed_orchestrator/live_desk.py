@@ -16,9 +16,8 @@ from math import inf
 from time import perf_counter
 from typing import Final, final
 
-from vecbed_core.messages import Feedback
-from vecbed_orchestrator.desk import Asker, Case, Desk
-from vecbed_orchestrator.policy import NativePolicy
+from vecbed_core.runtime import Message
+from vecbed_orchestrator.desk import Asker, Case, Desk, Native
 
 _SCHEDSTAT: Final = "/proc/thread-self/schedstat"
 _LONG_CALL_S: Final = 100e-6  # a shorter call cannot have been descheduled
@@ -63,14 +62,14 @@ class Stopwatch:
 class TimedDesk(Desk):
     """Calls the policy on the caller's thread, which suits one that never blocks."""
 
-    def __init__(self, policy: NativePolicy, speed: float) -> None:
-        super().__init__(policy)
+    def __init__(self, policy: Native, speed: float) -> None:
+        super().__init__(policy, False)
         self.stopwatch = Stopwatch()
         self._speed: Final = speed
         self._free_s = 0.0
 
     def decide(self, case: Case) -> None:
-        asked_s = case.view.time_s
+        asked_s = case.asked_s
         if self._free_s <= case.answer_by_s:
             backlogged = self._begin(asked_s)
             # A policy that holds the GIL delays the reading of requests; that wait is its own.
@@ -80,9 +79,9 @@ class TimedDesk(Desk):
             self._free_s += self.stopwatch.lap(not backlogged) * self._speed
             case.decision_s = self._free_s - asked_s
 
-    def learn(self, case: Case, feedback: Feedback) -> None:
-        backlogged = self._begin(feedback.due)
-        super().learn(case, feedback)
+    def learn(self, case: Case, news: Message) -> None:
+        backlogged = self._begin(news.due)
+        super().learn(case, news)
         self._free_s += self.stopwatch.lap(not backlogged) * self._speed
 
     def back_to_back(self) -> bool:
@@ -107,13 +106,13 @@ class ThreadedDesk(TimedDesk):
     """
 
     def __init__(
-        self, policy: NativePolicy, speed: float, call_soon: Callable[[Callable[[], None]], object]
+        self, policy: Native, speed: float, call_soon: Callable[[Callable[[], None]], object]
     ) -> None:
         super().__init__(policy, speed)
         self._call_soon: Final = call_soon
         self._asker: Asker | None = None
         self._requests: Final[deque[Case]] = deque()
-        self._outcomes: Final[deque[tuple[Case, Feedback]]] = deque()
+        self._outcomes: Final[deque[tuple[Case, Message]]] = deque()
         self._answers: Final[deque[Case]] = deque()
         self._taking: Final = threading.Lock()
         self._work: Final = threading.Event()
@@ -132,15 +131,15 @@ class ThreadedDesk(TimedDesk):
         if not self._idle:
             # Bounds the queue behind a policy that is stuck.
             with self._taking:
-                while requests and requests[0].answer_by_s < case.view.time_s:
+                while requests and requests[0].answer_by_s < case.asked_s:
                     self._answers.append(requests.popleft())
             self._collect()
         requests.append(case)
         self._rouse()
 
-    def tell(self, case: Case, feedback: Feedback) -> None:
+    def tell(self, case: Case, news: Message) -> None:
         if case.taken:
-            self._outcomes.append((case, feedback))
+            self._outcomes.append((case, news))
             self._rouse()
 
     def close(self) -> bool:
@@ -190,7 +189,7 @@ class ThreadedDesk(TimedDesk):
         case: Case | None = None
         with self._taking:
             if self._requests and not (
-                self._outcomes and self._outcomes[0][1].due <= self._requests[0].view.time_s
+                self._outcomes and self._outcomes[0][1].due <= self._requests[0].asked_s
             ):
                 case = self._requests.popleft()
                 case.taken = True
@@ -201,8 +200,8 @@ class ThreadedDesk(TimedDesk):
                 self._collecting = True
                 self._call_soon(self._collect)
         elif self._outcomes:
-            taught, feedback = self._outcomes.popleft()
-            self.learn(taught, feedback)
+            taught, news = self._outcomes.popleft()
+            self.learn(taught, news)
         else:
             return False
         return True

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from librt.vecs import vec
+from mypy_extensions import mypyc_attr
 
 from vecbed_core.layout import ORCHESTRATOR
 from vecbed_core.messages import Decision, Feedback, LoadReport, Request
@@ -14,13 +15,35 @@ from vecbed_core.task import (
     LOCAL,
     MOBILITY,
     TESTBED_OVERLOAD,
+    Route,
     open_routes,
     route_code,
 )
 from vecbed_core.task_map import TaskMap
 from vecbed_core.world import World
-from vecbed_orchestrator.desk import Asker, Case, Desk
-from vecbed_orchestrator.policy import View
+from vecbed_orchestrator.desk import Asker, Case, Desk, Native
+from vecbed_orchestrator.policy import NativePolicy, Outcome, View
+
+
+@final
+@mypyc_attr(acyclic=True)
+class _Routing(Case):
+    def __init__(self, request: Request, view: View, answer_by_s: float) -> None:
+        super().__init__(request, view.time_s, answer_by_s)
+        self.task: Final = request.task
+        self.view: Final = view
+        self.route: Route | None = None
+
+    def decide(self, policy: Native) -> None:
+        assert isinstance(policy, NativePolicy)
+        self.route = policy.decide(self.task, self.view)
+
+    def learn(self, policy: Native, news: Message) -> None:
+        assert isinstance(policy, NativePolicy)
+        assert isinstance(news, Feedback)
+        route = self.route
+        if route is not None:
+            policy.learn(Outcome(self.task, self.view, route, news.outcome, news.service_time_s))
 
 
 @final
@@ -59,27 +82,28 @@ class Orchestrator(Asker):
             self._open(message)
         elif isinstance(message, Feedback):
             case = self._cases.pop(message.task_id)
-            if isinstance(case, Case) and self._teaches(message.outcome):
+            if isinstance(case, _Routing) and self._teaches(message.outcome):
                 self._desk.tell(case, message)
         elif isinstance(message, LoadReport):
             self._note(message)
 
     def answer(self, case: Case) -> None:
+        assert isinstance(case, _Routing)
         request: Final = case.request
         view: Final = case.view
         if case.route is None:
             self.runtime.discard(request)
             return
         route = route_code(case.route)
-        fleet = self.layout.fleet_address(request.task.vehicle)
+        fleet = self.layout.fleet_address(case.task.vehicle)
         decision = Decision(fleet, request.task_id, request.slip_s, request.lateness_s, route)
         decision.decision_s = case.decision_s
         decision.seen_edge_utilisation = view.edge_utilisation
         decision.seen_up_s, decision.seen_down_s = view.link_s(case.route)
         if route == EDGE:
-            self._place_on_edge(decision, request.task.rsu)
+            self._place_on_edge(decision, case.task.rsu)
         elif route != LOCAL:
-            self._place_in_cloud(decision, request.task.rsu)
+            self._place_in_cloud(decision, case.task.rsu)
         self.runtime.send(decision, view.time_s + case.decision_s + self._world.control_latency_s)
 
     def _teaches(self, outcome: int) -> bool:
@@ -104,7 +128,7 @@ class Orchestrator(Asker):
             cloud.radio_up_s,
             cloud.radio_down_s,
         )
-        case = Case(request, view, task.created_s + self._answer_within_s)
+        case = _Routing(request, view, task.created_s + self._answer_within_s)
         self._cases.add(task.id, case)
         if self.now > case.answer_by_s:
             self.answer(case)

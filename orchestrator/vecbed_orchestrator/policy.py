@@ -8,6 +8,7 @@ from mypy_extensions import mypyc_attr
 
 from vecbed_core.draws import Draws
 from vecbed_core.task import OUTCOME_NAMES, SUCCESS, App, Route, Task
+from vecbed_orchestrator.desk import Native
 
 
 class Hardware(NamedTuple):
@@ -165,7 +166,7 @@ class Outcome:
         )
 
 
-class NativePolicy:
+class NativePolicy(Native):
     """`vecbed.Policy` in compiled form: the base of the built-in policies."""
 
     def prepare(self, setup: Setup) -> None:
@@ -175,7 +176,4 @@ class NativePolicy:
         raise NotImplementedError
 
     def learn(self, outcome: Outcome) -> None:
-        pass
-
-    def finish(self) -> None:
         pass

@@ -10,12 +10,18 @@ A task's life:
   RSU or cloud  --Results-->  fleet  --Outcomes-->  orchestrator
   RSU or cloud  --LoadReports-->  orchestrator
 
+A sale, in a market, which has no cloud:
+
+  fleet  --Asks-->  orchestrator  --Quotes-->  fleet  --Notices: accepted-->  orchestrator
+  orchestrator  --Quotes-->  RSU  --Notices: granted-->  fleet  --Notices: uploaded-->  RSU
+  RSU  --Notices: released-->  orchestrator
+
 Numbering. With K regions of N vehicles and R RSUs each, vehicles are 0..K*N-1 and RSUs are
 0..K*R-1, region by region. Task n of vehicle v has the id n*K*N + v. A node's address is 0 for
 the orchestrator, 1+k for the cloud of region k, 1+K+r for RSU r, and 1+K+K*R+v/256 for the
 fleet that holds vehicle v. An app is its position in the scenario.
 
-Batches. Each message from Requests to LoadReports is a table: every field is a column, all
+Batches. Each message from Requests to Notices is a table: every field is a column, all
 columns have one length, and a row is one message between two nodes. Columns must be packed,
 as proto3 does by default.
 
@@ -125,6 +131,52 @@ STEP_HANDED_OVER: Step.ValueType  # 10
 """WLAN down at the origin, after paying for a handover"""
 Global___Step: _TypeAlias = Step  # noqa: Y015
 
+class _Verdict:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _VerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Verdict.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    VERDICT_OFFER: _Verdict.ValueType  # 0
+    VERDICT_BLOCKED: _Verdict.ValueType  # 4
+    VERDICT_DECLINED: _Verdict.ValueType  # 5
+    VERDICT_UNCACHED: _Verdict.ValueType  # 6
+
+class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper): ...
+
+VERDICT_OFFER: Verdict.ValueType  # 0
+VERDICT_BLOCKED: Verdict.ValueType  # 4
+VERDICT_DECLINED: Verdict.ValueType  # 5
+VERDICT_UNCACHED: Verdict.ValueType  # 6
+Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
+
+class _Says:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SaysEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Says.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SAYS_ACCEPTED: _Says.ValueType  # 0
+    SAYS_REFUSED: _Says.ValueType  # 1
+    """never why"""
+    SAYS_GRANTED: _Says.ValueType  # 2
+    SAYS_TOO_LATE: _Says.ValueType  # 3
+    """orchestrator to device: the offer had expired"""
+    SAYS_UPLOADED: _Says.ValueType  # 4
+    SAYS_RELEASED: _Says.ValueType  # 5
+
+class Says(_Says, metaclass=_SaysEnumTypeWrapper): ...
+
+SAYS_ACCEPTED: Says.ValueType  # 0
+SAYS_REFUSED: Says.ValueType  # 1
+"""never why"""
+SAYS_GRANTED: Says.ValueType  # 2
+SAYS_TOO_LATE: Says.ValueType  # 3
+"""orchestrator to device: the offer had expired"""
+SAYS_UPLOADED: Says.ValueType  # 4
+SAYS_RELEASED: Says.ValueType  # 5
+Global___Says: _TypeAlias = Says  # noqa: Y015
+
 @_typing.final
 class Ack(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
@@ -151,6 +203,9 @@ class Frame(_message.Message):
     OUTCOMES_FIELD_NUMBER: _builtins.int
     LOAD_REPORTS_FIELD_NUMBER: _builtins.int
     PAYLOAD_FIELD_NUMBER: _builtins.int
+    ASKS_FIELD_NUMBER: _builtins.int
+    QUOTES_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
     payload: _builtins.bytes
     """With `live.payloads`, as many bytes as the inputs and outputs of the rows that follow."""
     @_builtins.property
@@ -165,6 +220,12 @@ class Frame(_message.Message):
     def outcomes(self) -> Global___Outcomes: ...
     @_builtins.property
     def load_reports(self) -> Global___LoadReports: ...
+    @_builtins.property
+    def asks(self) -> Global___Asks: ...
+    @_builtins.property
+    def quotes(self) -> Global___Quotes: ...
+    @_builtins.property
+    def notices(self) -> Global___Notices: ...
     def __init__(
         self,
         *,
@@ -175,10 +236,13 @@ class Frame(_message.Message):
         outcomes: Global___Outcomes | None = ...,
         load_reports: Global___LoadReports | None = ...,
         payload: _builtins.bytes = ...,
+        asks: Global___Asks | None = ...,
+        quotes: Global___Quotes | None = ...,
+        notices: Global___Notices | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["decisions", b"decisions", "jobs", b"jobs", "load_reports", b"load_reports", "outcomes", b"outcomes", "requests", b"requests", "results", b"results"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["asks", b"asks", "decisions", b"decisions", "jobs", b"jobs", "load_reports", b"load_reports", "notices", b"notices", "outcomes", b"outcomes", "quotes", b"quotes", "requests", b"requests", "results", b"results"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decisions", b"decisions", "jobs", b"jobs", "load_reports", b"load_reports", "outcomes", b"outcomes", "payload", b"payload", "requests", b"requests", "results", b"results"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asks", b"asks", "decisions", b"decisions", "jobs", b"jobs", "load_reports", b"load_reports", "notices", b"notices", "outcomes", b"outcomes", "payload", b"payload", "quotes", b"quotes", "requests", b"requests", "results", b"results"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -531,13 +595,167 @@ class LoadReports(_message.Message):
 Global___LoadReports: _TypeAlias = LoadReports  # noqa: Y015
 
 @_typing.final
+class Asks(_message.Message):
+    """Device to orchestrator: what would you offer for this task?"""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DUE_S_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    LATENESS_S_FIELD_NUMBER: _builtins.int
+    APP_FIELD_NUMBER: _builtins.int
+    CREATED_S_FIELD_NUMBER: _builtins.int
+    RSU_FIELD_NUMBER: _builtins.int
+    INPUT_KB_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def due_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def task_id(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def lateness_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def app(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def created_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def rsu(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def input_kb(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        due_s: _abc.Iterable[_builtins.float] | None = ...,
+        task_id: _abc.Iterable[_builtins.int] | None = ...,
+        lateness_s: _abc.Iterable[_builtins.float] | None = ...,
+        app: _abc.Iterable[_builtins.int] | None = ...,
+        created_s: _abc.Iterable[_builtins.float] | None = ...,
+        rsu: _abc.Iterable[_builtins.int] | None = ...,
+        input_kb: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["app", b"app", "created_s", b"created_s", "due_s", b"due_s", "input_kb", b"input_kb", "lateness_s", b"lateness_s", "rsu", b"rsu", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Asks: _TypeAlias = Asks  # noqa: Y015
+
+@_typing.final
+class Quotes(_message.Message):
+    """Orchestrator to device: an offer, or why there is none. Orchestrator to RSU: reserve this."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DUE_S_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    LATENESS_S_FIELD_NUMBER: _builtins.int
+    TO_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    COMPUTE_GIPS_FIELD_NUMBER: _builtins.int
+    BANDWIDTH_MHZ_FIELD_NUMBER: _builtins.int
+    PRICE_FIELD_NUMBER: _builtins.int
+    WORK_GI_FIELD_NUMBER: _builtins.int
+    DECISION_S_FIELD_NUMBER: _builtins.int
+    SEEN_COMPUTE_UTILISATION_FIELD_NUMBER: _builtins.int
+    SEEN_BANDWIDTH_UTILISATION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def due_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def task_id(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def lateness_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def to(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """an address"""
+
+    @_builtins.property
+    def verdict(self) -> _containers.RepeatedScalarFieldContainer[Global___Verdict.ValueType]: ...
+    @_builtins.property
+    def compute_gips(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def bandwidth_mhz(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def price(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """$ for each GI"""
+
+    @_builtins.property
+    def work_gi(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def decision_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def seen_compute_utilisation(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def seen_bandwidth_utilisation(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        due_s: _abc.Iterable[_builtins.float] | None = ...,
+        task_id: _abc.Iterable[_builtins.int] | None = ...,
+        lateness_s: _abc.Iterable[_builtins.float] | None = ...,
+        to: _abc.Iterable[_builtins.int] | None = ...,
+        verdict: _abc.Iterable[Global___Verdict.ValueType] | None = ...,
+        compute_gips: _abc.Iterable[_builtins.float] | None = ...,
+        bandwidth_mhz: _abc.Iterable[_builtins.float] | None = ...,
+        price: _abc.Iterable[_builtins.float] | None = ...,
+        work_gi: _abc.Iterable[_builtins.float] | None = ...,
+        decision_s: _abc.Iterable[_builtins.float] | None = ...,
+        seen_compute_utilisation: _abc.Iterable[_builtins.float] | None = ...,
+        seen_bandwidth_utilisation: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bandwidth_mhz", b"bandwidth_mhz", "compute_gips", b"compute_gips", "decision_s", b"decision_s", "due_s", b"due_s", "lateness_s", b"lateness_s", "price", b"price", "seen_bandwidth_utilisation", b"seen_bandwidth_utilisation", "seen_compute_utilisation", b"seen_compute_utilisation", "task_id", b"task_id", "to", b"to", "verdict", b"verdict", "work_gi", b"work_gi"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Quotes: _TypeAlias = Quotes  # noqa: Y015
+
+@_typing.final
+class Notices(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DUE_S_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    LATENESS_S_FIELD_NUMBER: _builtins.int
+    TO_FIELD_NUMBER: _builtins.int
+    SAYS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def due_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def task_id(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def lateness_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def to(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """an address"""
+
+    @_builtins.property
+    def says(self) -> _containers.RepeatedScalarFieldContainer[Global___Says.ValueType]: ...
+    def __init__(
+        self,
+        *,
+        due_s: _abc.Iterable[_builtins.float] | None = ...,
+        task_id: _abc.Iterable[_builtins.int] | None = ...,
+        lateness_s: _abc.Iterable[_builtins.float] | None = ...,
+        to: _abc.Iterable[_builtins.int] | None = ...,
+        says: _abc.Iterable[Global___Says.ValueType] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["due_s", b"due_s", "lateness_s", b"lateness_s", "says", b"says", "task_id", b"task_id", "to", b"to"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Notices: _TypeAlias = Notices  # noqa: Y015
+
+@_typing.final
 class Peers(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ADDRESSES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """host:port of the orchestrator, cloud, RSUs, then each fleet"""
+        """host:port of the orchestrator, RSUs, any cloud, then each fleet"""
 
     def __init__(
         self,
@@ -589,10 +807,11 @@ class Status(_message.Message):
     POLICY_ERROR_FIELD_NUMBER: _builtins.int
     TESTBED_ERROR_FIELD_NUMBER: _builtins.int
     CREATED_UNTIL_S_FIELD_NUMBER: _builtins.int
+    REVENUE_FIELD_NUMBER: _builtins.int
     time_s: _builtins.float
     """everything due before this has been handled"""
     rows: _builtins.bytes
-    """ended tasks, packed as `vecbed_core.rows.ROW` describes"""
+    """ended tasks, packed as `ROW` or `SALE_ROW` in vecbed_core describes"""
     in_flight: _builtins.int
     settled_s: _builtins.float
     """every task that this host created before then has had its row sent"""
@@ -607,6 +826,8 @@ class Status(_message.Message):
     testbed_error: _builtins.str
     created_until_s: _builtins.float
     """time_s, or when arrivals stopped"""
+    revenue: _builtins.float
+    """what a market's orchestrator has booked, in $"""
     @_builtins.property
     def loads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Load]: ...
     def __init__(
@@ -623,10 +844,11 @@ class Status(_message.Message):
         policy_error: _builtins.str = ...,
         testbed_error: _builtins.str = ...,
         created_until_s: _builtins.float = ...,
+        revenue: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["created_until_s", b"created_until_s", "drained", b"drained", "dropped", b"dropped", "in_flight", b"in_flight", "loads", b"loads", "output", b"output", "policy_error", b"policy_error", "rows", b"rows", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["created_until_s", b"created_until_s", "drained", b"drained", "dropped", b"dropped", "in_flight", b"in_flight", "loads", b"loads", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,12 +10,18 @@ A task's life:
   RSU or cloud  --Results-->  fleet  --Outcomes-->  orchestrator
   RSU or cloud  --LoadReports-->  orchestrator
 
+A sale, in a market, which has no cloud:
+
+  fleet  --Asks-->  orchestrator  --Quotes-->  fleet  --Notices: accepted-->  orchestrator
+  orchestrator  --Quotes-->  RSU  --Notices: granted-->  fleet  --Notices: uploaded-->  RSU
+  RSU  --Notices: released-->  orchestrator
+
 Numbering. With K regions of N vehicles and R RSUs each, vehicles are 0..K*N-1 and RSUs are
 0..K*R-1, region by region. Task n of vehicle v has the id n*K*N + v. A node's address is 0 for
 the orchestrator, 1+k for the cloud of region k, 1+K+r for RSU r, and 1+K+K*R+v/256 for the
 fleet that holds vehicle v. An app is its position in the scenario.
 
-Batches. Each message from Requests to LoadReports is a table: every field is a column, all
+Batches. Each message from Requests to Notices is a table: every field is a column, all
 columns have one length, and a row is one message between two nodes. Columns must be packed,
 as proto3 does by default.
 

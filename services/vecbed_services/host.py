@@ -159,6 +159,7 @@ class Host:
             settled_s=progress.settled_s,
             drained=progress.drained,
             loads=[pb.Load(**load._asdict()) for load in progress.loads],
+            revenue=progress.revenue,
             dropped=dropped,
             output=self._output(),
         )

@@ -9,7 +9,7 @@ from typing import Final, final
 from vecbed_core.messages import COMPUTE, ENDED, Job
 from vecbed_core.runtime import FAITHFUL_LATENESS_S, Message, Runtime, TaskMessage
 from vecbed_core.task import SUCCESS, TESTBED_OVERLOAD
-from vecbed_core.world import World
+from vecbed_core.world import Ground
 from vecbed_services import wire
 
 # Messages that may wait for one peer, and events that a host may hold. Beyond these it sheds.
@@ -46,10 +46,10 @@ class Outbox:
 class LiveRuntime(Runtime):
     """`host_of` gives the host of each address."""
 
-    def __init__(self, world: World, host_of: list[int]) -> None:
+    def __init__(self, world: Ground, host_of: list[int]) -> None:
         super().__init__(world.layout)
         self.outboxes: Final = [Outbox() for _ in range(max(host_of) + 1)]
-        self.speed: Final[float] = world.scenario.speed
+        self.speed: Final = world.speed
         self.epoch_s = inf
         self.dropped = 0
         self._world: Final = world

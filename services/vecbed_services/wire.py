@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, Final, final
+from typing import Any, Final
 
 from librt.vecs import vec
 from mypy_extensions import i32, i64, u8
 
+from vecbed_core.market.messages import Ask, Notice, Quote
+from vecbed_core.market.world import MarketWorld
 from vecbed_core.messages import ENDED, Decision, Feedback, Job, LoadReport, Request
 from vecbed_core.runtime import Message
 from vecbed_core.task import Task
-from vecbed_core.world import World
+from vecbed_core.world import Ground, World
 from vecbed_proto.packed import PackedFrame
+from vecbed_services.columns import Table
+from vecbed_services.market import wire as market
 
 
 def encode(messages: list[Message]) -> bytes:
@@ -21,6 +25,9 @@ def encode(messages: list[Message]) -> bytes:
     results: list[Job] = []
     outcomes: list[Feedback] = []
     reports: list[LoadReport] = []
+    asks: list[Ask] = []
+    quotes: list[Quote] = []
+    notices: list[Notice] = []
     for message in messages:
         if isinstance(message, Job):
             (results if message.step == ENDED else jobs).append(message)
@@ -32,6 +39,12 @@ def encode(messages: list[Message]) -> bytes:
             outcomes.append(message)
         elif isinstance(message, LoadReport):
             reports.append(message)
+        elif isinstance(message, Ask):
+            asks.append(message)
+        elif isinstance(message, Quote):
+            quotes.append(message)
+        elif isinstance(message, Notice):
+            notices.append(message)
     frame: Any = PackedFrame()
     if requests:
         _put_requests(frame.requests, requests)
@@ -45,55 +58,44 @@ def encode(messages: list[Message]) -> bytes:
         _put_outcomes(frame.outcomes, outcomes)
     if reports:
         _put_reports(frame.load_reports, reports)
+    if asks:
+        market.put_asks(frame.asks, asks)
+    if quotes:
+        market.put_quotes(frame.quotes, quotes)
+    if notices:
+        market.put_notices(frame.notices, notices)
     data: bytes = frame.SerializeToString()
     return data
 
 
-def decode(data: bytes, world: World) -> list[Message]:
+def decode(data: bytes, world: Ground) -> list[Message]:
     """The frame's messages, each with its `due`. Raises ValueError if the frame is malformed."""
     messages: list[Message] = []
     for field, batch in PackedFrame.FromString(data).ListFields():
         name: str = field.name
-        if name == "requests":
-            _take_requests(_Table(batch), world, messages)
+        if name == "results":
+            messages.extend(_take_results(Table(batch), world))
+        elif name == "asks" and isinstance(world, MarketWorld):
+            market.take_asks(Table(batch), world, messages)
+        elif name == "quotes" and isinstance(world, MarketWorld):
+            market.take_quotes(Table(batch), messages)
+        elif name == "notices" and isinstance(world, MarketWorld):
+            market.take_notices(Table(batch), messages)
+        elif not isinstance(world, World):
+            raise ValueError(f"a market has no {name}")
+        elif name == "requests":
+            _take_requests(Table(batch), world, messages)
         elif name == "decisions":
-            _take_decisions(_Table(batch), world, messages)
+            _take_decisions(Table(batch), world, messages)
         elif name == "jobs":
             messages.extend(_take_jobs(batch, world))
-        elif name == "results":
-            messages.extend(_take_results(_Table(batch), world))
         elif name == "outcomes":
-            _take_outcomes(_Table(batch), messages)
+            _take_outcomes(Table(batch), messages)
         elif name == "load_reports":
-            _take_reports(_Table(batch), messages)
+            _take_reports(Table(batch), messages)
+        elif name != "payload":
+            raise ValueError(f"only a market has {name}")
     return messages
-
-
-@final
-class _Table:
-    def __init__(self, batch: Any) -> None:
-        self.batch: Final = batch
-        due_s: bytes = batch.due_s
-        self._rows: Final = len(due_s) // 8
-        self.due_s: Final = self.floats(due_s)
-
-    def floats(self, column: bytes) -> vec[float]:
-        return vec[float](self._view(column, "d", 8))
-
-    def longs(self, column: bytes) -> vec[i64]:
-        return vec[i64](self._view(column, "q", 8))
-
-    def ints(self, column: bytes) -> vec[i32]:
-        return vec[i32](self._view(column, "i", 4))
-
-    def codes(self, column: bytes) -> vec[u8]:
-        """An enum's values, which are varints of one byte."""
-        return vec[u8](self._view(column, "B", 1))
-
-    def _view(self, column: bytes, kind: Any, width: int) -> Any:
-        if len(column) != width * self._rows:
-            raise ValueError("a batch's columns must be packed, and all of one length")
-        return memoryview(column).cast(kind)
 
 
 def _put_requests(batch: Any, rows: list[Request]) -> None:
@@ -108,7 +110,7 @@ def _put_requests(batch: Any, rows: list[Request]) -> None:
     batch.length_mi = bytes(vec[float]([row.task.length_mi for row in rows]))
 
 
-def _take_requests(table: _Table, world: World, messages: list[Message]) -> None:
+def _take_requests(table: Table, world: World, messages: list[Message]) -> None:
     batch: Final = table.batch
     ids, apps, rsus = table.longs(batch.task_id), table.ints(batch.app), table.ints(batch.rsu)
     lateness, created = table.floats(batch.lateness_s), table.floats(batch.created_s)
@@ -138,7 +140,7 @@ def _put_decisions(batch: Any, rows: list[Decision]) -> None:
     batch.seen_edge_utilisation = bytes(vec[float]([row.seen_edge_utilisation for row in rows]))
 
 
-def _take_decisions(table: _Table, world: World, messages: list[Message]) -> None:
+def _take_decisions(table: Table, world: World, messages: list[Message]) -> None:
     batch: Final = table.batch
     ids, routes = table.longs(batch.task_id), table.codes(batch.route)
     vms, fallbacks = table.ints(batch.vm), table.ints(batch.fallback)
@@ -171,7 +173,7 @@ def _put_results(batch: Any, rows: list[Job]) -> None:
     batch.download_s = bytes(vec[float]([row.download_s for row in rows]))
 
 
-def _take_results(table: _Table, world: World) -> list[Job]:
+def _take_results(table: Table, world: Ground) -> list[Job]:
     batch: Final = table.batch
     ids, outcomes = table.longs(batch.task_id), table.codes(batch.outcome)
     servers, propagation = table.ints(batch.server), table.floats(batch.propagation_s)
@@ -208,7 +210,7 @@ def _put_jobs(batch: Any, rows: list[Job]) -> None:
 
 
 def _take_jobs(batch: Any, world: World) -> list[Job]:
-    table: Final = _Table(batch.so_far)
+    table: Final = Table(batch.so_far)
     addresses, steps = table.ints(batch.to), table.codes(batch.step)
     apps, routes, origins = (
         table.ints(batch.app),
@@ -240,7 +242,7 @@ def _put_outcomes(batch: Any, rows: list[Feedback]) -> None:
     batch.service_time_s = bytes(vec[float]([row.service_time_s for row in rows]))
 
 
-def _take_outcomes(table: _Table, messages: list[Message]) -> None:
+def _take_outcomes(table: Table, messages: list[Message]) -> None:
     ids, outcomes = table.longs(table.batch.task_id), table.codes(table.batch.outcome)
     times = table.floats(table.batch.service_time_s)
     for i, due_s in enumerate(table.due_s):
@@ -259,7 +261,7 @@ def _put_reports(batch: Any, rows: list[LoadReport]) -> None:
     batch.wan_down_s = bytes(vec[float]([row.wan_down_s for row in rows]))
 
 
-def _take_reports(table: _Table, messages: list[Message]) -> None:
+def _take_reports(table: Table, messages: list[Message]) -> None:
     batch: Final = table.batch
     senders, loads = table.ints(batch.sender), table.floats(batch.utilisation)
     ups, downs = table.floats(batch.radio_up_s), table.floats(batch.radio_down_s)

@@ -4,6 +4,7 @@
 # Edge Computing Systems". Quantities carry units. A key that you delete keeps the value here.
 
 format_version: 1
+kind: offloading       # a policy chooses each task's route. For a market, see the preset cell-1
 
 policy: toll           # a name from `vecbed policies`, file.py:Class or module:Class
 clock: live            # live: real gRPC on Ray, in real time. virtual: one process, flat out
@@ -12,6 +13,7 @@ vehicles: 1700         # in each region
 scale: 1               # regions under the one orchestrator, each with its own road and cloud
 duration: 60 s         # tasks arrive for this long, warm-up included; then the rest drain
 warmup: 10 s           # the summary leaves out tasks created before this
+arrivals: null         # a number here replaces duration: stop after so many counted tasks
 speed: 1               # live clock only: model seconds per wall-clock second
 
 apps:                  # each vehicle runs one app for the whole run

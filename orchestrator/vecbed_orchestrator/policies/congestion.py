@@ -9,16 +9,18 @@ much, and that is the price.
 
 from __future__ import annotations
 
-from math import exp, pow
+from math import exp
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr
+
+from vecbed_orchestrator.shadow_price import ShadowPrice
 
 _PRIOR_PCT: Final = 100.0  # until it knows better, a full resource costs a whole task
 
 
 @final
-class Tariff:
+class Tariff(ShadowPrice):
     """What has been learned about one kind of resource.
 
     `typical` is a mean task's demand on it. At full pressure such a task pays at least `floor_pct`.
@@ -28,19 +30,12 @@ class Tariff:
     def __init__(
         self, steepness: float, floor_pct: float, ceiling: float, typical: float, memory_s: float
     ) -> None:
-        self._steepness: Final = steepness
+        super().__init__(steepness, memory_s)
         self._floor_pct: Final = floor_pct
         self._ceiling: Final = ceiling
         self._per_demand: Final = 1.0 / typical if typical > 0.0 else 0.0
-        self._memory_s: Final = memory_s
         self._full_price_pct = max(floor_pct, _PRIOR_PCT)
         self._value_pct = 100.0
-        self._exposure = 0.0
-        self._damage_pct = 0.0
-        self._updated_s = 0.0
-
-    def strain(self, pressure: float) -> float:
-        return pow(min(pressure, 2.0), self._steepness)
 
     def price(self, strain: float, demand: float) -> float:
         # A task cannot cost others much more than they get. So under overload one collapsed
@@ -50,14 +45,8 @@ class Tariff:
 
     def observe(self, time_s: float, strain: float, lost_pct: float, qoe_pct: float) -> None:
         """`harm` is the QoE lost over the strain borne, with old tasks forgotten."""
-        if time_s > self._updated_s + 0.02 * self._memory_s:
-            kept = exp((self._updated_s - time_s) / self._memory_s)
-            self._exposure *= kept
-            self._damage_pct *= kept
-            self._updated_s = time_s
-        self._exposure += min(strain, 1.0)
-        self._damage_pct += lost_pct
-        learned = (self._steepness * self._damage_pct + _PRIOR_PCT) / (self._exposure + 1.0)
+        self.note(time_s, lost_pct, min(strain, 1.0))
+        learned = (self.steepness * self.amount + _PRIOR_PCT) / (self.exposure + 1.0)
         self._full_price_pct = max(self._floor_pct, learned)
         self._value_pct += 0.01 * (qoe_pct - self._value_pct)
 

@@ -10,17 +10,16 @@ stale count, as in the original.
 from __future__ import annotations
 
 from collections import deque
-from math import exp, inf, isfinite
+from math import exp, inf
 from typing import Any, Final, final
 
 from librt.vecs import vec
 
 from vecbed_core.draws import pick
-from vecbed_core.errors import InputError
 from vecbed_core.task import LOCAL, ROUTE_NAMES, ROUTES, Route, Task
+from vecbed_orchestrator.models import numbers, reading
 from vecbed_orchestrator.policy import NativePolicy, Setup, View
 
-FORMAT_VERSION: Final = 1
 INPUTS: Final = 5
 RECENT_S: Final = 1.0
 _FALLBACK_ODDS: Final = [0.33, 0.34, 0.33]
@@ -28,10 +27,7 @@ _FALLBACK_ODDS: Final = [0.33, 0.34, 0.33]
 
 def _weights(values: Any, inputs: int) -> vec[float]:
     """One weight for each input, then a bias."""
-    weights = [float(value) for value in values]
-    if len(weights) != inputs + 1 or not all(map(isfinite, weights)):
-        raise ValueError(f"expected {inputs + 1} numbers")
-    return vec[float](weights)
+    return vec[float](numbers(values, inputs + 1))
 
 
 def _affine(weights: vec[float], inputs: vec[float]) -> float:
@@ -59,12 +55,8 @@ class _Models:
 @final
 class MlBased(NativePolicy):
     def __init__(self, model: Any = None) -> None:
-        try:
-            if model["format_version"] != FORMAT_VERSION:
-                raise ValueError(f"this vecbed reads format {FORMAT_VERSION}")
-            self._models: Final = [_Models(model["routes"][name]) for name in ROUTE_NAMES[:LOCAL]]
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"model: not one that `vecbed train` wrote ({error!r}).") from None
+        with reading("ml-based", model):
+            self._models = [_Models(model["routes"][name]) for name in ROUTE_NAMES[:LOCAL]]
 
     def prepare(self, setup: Setup) -> None:
         self._setup = setup

@@ -11,8 +11,8 @@ from typing import Final, final
 
 from librt.vecs import vec
 
-from vecbed_core.errors import InputError
 from vecbed_core.task import ROUTES, App, Route, Task, route_code
+from vecbed_orchestrator.options import whole
 from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
 
 # The paper used Weka's SGD and gives no settings. These are Weka's usual defaults.
@@ -87,10 +87,8 @@ class LinearModel:
 @final
 class Sgd(NativePolicy):
     def __init__(self, per_app: bool, batch: object = 100) -> None:
-        if not isinstance(batch, int) or not 1 <= batch <= 10_000:
-            raise InputError(f"batch: must be a whole number from 1 to 10,000, got {batch!r}.")
         self._per_app: Final = per_app
-        self._batch: Final = batch
+        self._batch: Final = whole("batch", batch, 1, 10_000)
 
     def prepare(self, setup: Setup) -> None:
         self.models = [[LinearModel(self._batch) for _ in ROUTES] for _ in setup.apps]

@@ -1,0 +1,101 @@
+"""What is public in a market: an arrival, an offer, and how a sale can end."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from mypy_extensions import mypyc_attr
+
+SOLD: Final = 0
+REFUSED_PRICE: Final = 1
+REFUSED_POWER: Final = 2
+REFUSED_SPEED: Final = 3
+BLOCKED: Final = 4
+DECLINED: Final = 5
+UNCACHED: Final = 6
+EXPIRED: Final = 7
+UNANSWERED: Final = 8
+SHED: Final = 9
+LOST: Final = 10
+SALE_OUTCOMES: Final = [
+    "success",
+    "refused_price",
+    "refused_power",
+    "refused_speed",
+    "blocked",
+    "declined",
+    "uncached",
+    "expired",
+    "decision_timeout",
+    "testbed_overload",
+    "testbed_lost",
+]
+
+
+@final
+class MarketApp:
+    """An app's public profile: thousands of instructions per byte, and its mean input."""
+
+    def __init__(
+        self, index: int, name: str, complexity: float, input_kb: float, cached: bool
+    ) -> None:
+        self.index: Final = index
+        self.name: Final = name
+        self.complexity: Final = complexity
+        self.input_kb: Final = input_kb
+        self.cached: Final = cached
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return MarketApp, (self.index, self.name, self.complexity, self.input_kb, self.cached)
+
+    def __repr__(self) -> str:
+        return f"MarketApp({self.name!r})"
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Arrival:
+    """All that a device tells the orchestrator about its task."""
+
+    def __init__(
+        self, id: int, profile: MarketApp, created_s: float, rsu: int, input_kb: float
+    ) -> None:
+        self.id: Final = id
+        self.profile: Final = profile
+        self.created_s: Final = created_s
+        self.rsu: Final = rsu
+        self.input_kb: Final = input_kb
+        self.work_gi: Final = 1e-3 * profile.complexity * input_kb
+
+    @property
+    def app(self) -> str:
+        return self.profile.name
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Arrival, (self.id, self.profile, self.created_s, self.rsu, self.input_kb)
+
+    def __repr__(self) -> str:
+        return (
+            f"Arrival(id={self.id}, app={self.app!r}, rsu={self.rsu}, "
+            f"created_s={self.created_s:.3f}, input_kb={self.input_kb:g}, work_gi={self.work_gi:g})"
+        )
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Offer:
+    """Compute and bandwidth for the whole of one task, at a price in $/GI."""
+
+    def __init__(self, compute_gips: float, bandwidth_mhz: float, price: float) -> None:
+        self.compute_gips: Final = compute_gips
+        self.bandwidth_mhz: Final = bandwidth_mhz
+        self.price: Final = price
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Offer, (self.compute_gips, self.bandwidth_mhz, self.price)
+
+    def __repr__(self) -> str:
+        return (
+            f"Offer(compute_gips={self.compute_gips:g}, bandwidth_mhz={self.bandwidth_mhz:g}, "
+            f"price={self.price:g})"
+        )

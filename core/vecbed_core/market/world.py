@@ -1,0 +1,32 @@
+"""What every node of a market may know because it never changes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final, final
+
+from vecbed_core.market.stock import Stock
+from vecbed_core.market.terms import MarketApp, Offer
+from vecbed_core.world import Ground
+
+if TYPE_CHECKING:
+    from vecbed_core.market.scenario import Market
+
+
+@final
+class MarketWorld(Ground):
+    def __init__(self, scenario: Market) -> None:
+        super().__init__(scenario)
+        self.scenario: Final = scenario
+        cached = scenario.cached
+        self.apps: Final = [
+            MarketApp(index, name, app.complexity, app.input_kb.mean, name in cached)
+            for index, (name, app) in enumerate(scenario.apps.items())
+        ]
+        offers = scenario.offers
+        compute, bandwidth, price = offers.compute_gips, offers.bandwidth_mhz, offers.price
+        self.least: Final = Offer(compute.low, bandwidth.low, price.low)
+        self.most: Final = Offer(compute.high, bandwidth.high, price.high)
+        self.offer_timeout_s: Final[float] = scenario.timeouts.offer_s
+
+    def new_stock(self) -> Stock:
+        return Stock(self.scenario.cell.compute_gips, self.scenario.cell.bandwidth_mhz)

@@ -1,0 +1,161 @@
+"""The settings of a run in which a policy chooses each task's route."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from vecbed_core import units
+from vecbed_core.scenario import (
+    MAX_APPS,
+    ControlSettings,
+    LiveSettings,
+    RoadSettings,
+    Scenario,
+    Timeouts,
+    check_limit,
+)
+from vecbed_core.settings import (
+    AnyCase,
+    AppName,
+    Bandwidth,
+    Compute,
+    Delay,
+    Fraction,
+    Number,
+    Power,
+    Settings,
+    Size,
+    Span,
+    Whole,
+    Work,
+    quantity,
+)
+
+MAX_VMS = 1_000_000
+
+
+class AppSettings(Settings):
+    share: Fraction
+    gap_s: Span
+    input_kb: Size
+    output_kb: Size
+    length_mi: Work
+    edge_share: Fraction
+    cloud_share: Fraction
+    deadline_s: Span
+    sensitivity: Number = Field(ge=0, le=1)
+
+
+class WorkloadSettings(Settings):
+    spread: Fraction
+    start_from_s: Delay
+    start_until_s: Delay
+
+
+class HandoverRoad(RoadSettings):
+    handover: Annotated[Literal["follow", "origin"], AnyCase]
+
+
+class FormulaSettings(Settings):
+    refresh_s: Span
+    expected_share: Fraction
+    overloaded_reads_s: Span
+    background_per_s: Number = Field(ge=0, le=1e6, alias="background_messages")
+    background_mbps: Annotated[float, *quantity(units.BANDWIDTH)]
+
+
+class LinkSettings(Settings):
+    bandwidth_mbps: Bandwidth
+    propagation_s: Delay
+    jitter_s: Delay
+    loss: Fraction
+    buffer_s: Span
+    formula: FormulaSettings | None = None
+
+
+class ManSettings(LinkSettings):
+    scope: Annotated[Literal["rsu", "region"], AnyCase]
+
+
+class Links(Settings):
+    wlan: LinkSettings
+    man: ManSettings
+    wan: LinkSettings
+    cellular: LinkSettings
+
+
+class ServerSettings(Settings):
+    vms: Whole = Field(ge=1, le=10_000)
+    cores: Whole = Field(ge=1, le=10_000)
+    speed_mips: Compute
+
+
+class EdgeSettings(ServerSettings):
+    placement: Annotated[Literal["nearest", "round-robin"], AnyCase]
+
+
+class CloudSettings(ServerSettings):
+    placement: Annotated[Literal["round-robin", "least-loaded"], AnyCase]
+
+
+class OnboardSettings(Settings):
+    open: bool
+    cores: Whole = Field(ge=1, le=10_000)
+    speed_mips: Compute
+
+
+class ReportingControl(ControlSettings):
+    report_period_s: Delay
+    teach_mobility: bool
+
+
+class TaskTimeouts(Timeouts):
+    task_s: Span
+
+
+class EnergySettings(Settings):
+    wlan_send_w: Power
+    wlan_receive_w: Power
+    cellular_send_w: Power
+    cellular_receive_w: Power
+    compute_w: Power
+
+
+class PayloadLive(LiveSettings):
+    payloads: bool
+
+
+class Offloading(Scenario):
+    kind: Literal["offloading"]
+    road: HandoverRoad
+    control: ReportingControl
+    timeouts: TaskTimeouts
+    live: PayloadLive
+    apps: dict[AppName, AppSettings] = Field(min_length=1, max_length=MAX_APPS)
+    workload: WorkloadSettings
+    links: Links
+    edge: EdgeSettings
+    cloud: CloudSettings
+    onboard: OnboardSettings
+    energy: EnergySettings
+
+    @property
+    def app_names(self) -> list[str]:
+        return list(self.apps)
+
+    @property
+    def tasks_per_s(self) -> float:
+        return self.vehicles * self.scale * sum(a.share / a.gap_s for a in self.apps.values())
+
+    @model_validator(mode="after")
+    def _workable(self) -> Self:
+        shares = sum(app.share for app in self.apps.values())
+        if abs(shares - 1) > 1e-3 + 1e-9:
+            raise ValueError(f"apps: the shares add up to {100 * shares:g}%, not 100%.")
+        if self.workload.start_from_s > self.workload.start_until_s:
+            raise ValueError("workload.start_from cannot be later than workload.start_until.")
+        if self.timeouts.decision_s > self.timeouts.task_s:
+            raise ValueError("timeouts.decision cannot exceed timeouts.task, which includes it.")
+        vms = self.road.rsus * self.edge.vms + self.cloud.vms
+        check_limit("the number of VMs", vms * self.scale, MAX_VMS)
+        return self

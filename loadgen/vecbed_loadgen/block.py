@@ -1,0 +1,60 @@
+"""What every block of vehicles has, whatever kind of run it is in."""
+
+from __future__ import annotations
+
+from typing import Final
+
+from librt.strings import BytesWriter
+
+from vecbed_core.runtime import Alarm, Runtime
+from vecbed_core.sharing import Owner
+
+
+class Source:
+    """A block's tasks in order of creation. They depend on the seed alone, so anyone can create
+    them again."""
+
+    def next_s(self) -> float:
+        """When the next task is created."""
+        raise NotImplementedError
+
+    def next_id(self) -> int:
+        raise NotImplementedError
+
+    def skip(self) -> None:
+        raise NotImplementedError
+
+    def write_lost(self, out: BytesWriter, until_s: float) -> None:
+        """Write the row that the next task has if the run breaks while it is in flight."""
+        raise NotImplementedError
+
+
+class Block(Owner):
+    """Load is open-loop: arrivals follow the source whatever becomes of earlier tasks."""
+
+    def __init__(self, runtime: Runtime, number: int, source: Source, end_s: float) -> None:
+        super().__init__(runtime, runtime.layout.first_fleet + number)
+        self.arrival: Final = Alarm(self)
+        self._source: Final = source
+        self._end_s: Final = end_s
+
+    def in_flight(self) -> int:
+        raise NotImplementedError
+
+    def oldest_s(self) -> float:
+        """No task still in flight was created before this."""
+        raise NotImplementedError
+
+    def start(self) -> None:
+        self.plan_arrival()
+
+    def plan_arrival(self) -> None:
+        next_s = self._source.next_s()
+        if next_s < self._end_s:
+            self.runtime.agenda.push(self.arrival, next_s)
+
+    def stop_arrivals(self) -> None:
+        self.runtime.agenda.remove(self.arrival)
+
+    def drained(self) -> bool:
+        return self.arrival.slot < 0 and self.in_flight() == 0

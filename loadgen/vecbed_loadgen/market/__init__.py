@@ -1,0 +1,1 @@
+"""A market's devices: when they arrive, and what only they know."""

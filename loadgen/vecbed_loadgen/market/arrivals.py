@@ -1,0 +1,103 @@
+"""A block's arrivals. Each of its vehicles has one stream for each app, with gamma gaps."""
+
+from __future__ import annotations
+
+from math import log, nan, sqrt
+from typing import Final, final
+
+from librt.strings import BytesWriter
+from mypy_extensions import mypyc_attr
+
+from vecbed_core.draws import Draws
+from vecbed_core.heap import Entry, Heap
+from vecbed_core.layout import FLEET_SIZE
+from vecbed_core.market.rows import Purchase
+from vecbed_core.market.terms import LOST, Arrival, MarketApp
+from vecbed_core.market.world import MarketWorld
+from vecbed_loadgen.block import Source
+from vecbed_loadgen.market.device import Population, Sampler
+
+
+@final
+class _Habits:
+    def __init__(self, world: MarketWorld, app: MarketApp) -> None:
+        settings, seed = world.scenario.apps[app.name], world.scenario.seed
+        self.app: Final = app
+        self.input_kb: Final = Sampler(settings.input_kb, seed, "sizes")
+        self._gap_s: Final[float] = settings.gap_s
+        self._shape: Final[float] = settings.gap_shape
+        self._draws: Final = Draws(seed, "arrivals")
+
+    def gap_s(self, task_id: int) -> float:
+        """By Marsaglia and Tsang, "A Simple Method for Generating Gamma Variables"."""
+        if self._shape == 1.0:
+            return -self._gap_s * log(1.0 - self._draws.uniform(task_id, 0))
+        d, attempt = self._shape - 1.0 / 3.0, 0
+        while True:
+            x = self._draws.normal(task_id, attempt)
+            root = 1.0 + x / sqrt(9.0 * d)
+            v = root * root * root
+            chance = log(1.0 - self._draws.uniform(task_id, attempt + 1))
+            if v > 0.0 and chance < 0.5 * x * x + d - d * v + d * log(v):
+                return self._gap_s * d * v / self._shape
+            attempt += 2
+
+
+@final
+class Traffic:
+    """The part of the arrivals that all blocks share."""
+
+    def __init__(self, world: MarketWorld) -> None:
+        self.world: Final = world
+        self.habits: Final = [_Habits(world, app) for app in world.apps]
+        self.population: Final = Population(world.scenario)
+
+
+@final
+@mypyc_attr(acyclic=True)
+class _Stream(Entry):
+    def __init__(self, vehicle: int, habits: _Habits, task_id: int) -> None:
+        super().__init__()
+        self.vehicle: Final = vehicle
+        self.habits: Final = habits
+        self.task_id = task_id  # of its next arrival
+
+
+@final
+class Arrivals(Source):
+    def __init__(self, traffic: Traffic, block: int) -> None:
+        layout = traffic.world.layout
+        self._road: Final = traffic.world.road
+        self._streams: Final = Heap()
+        self._id_step: Final = layout.task_id(0, len(traffic.habits))
+        first = block * FLEET_SIZE
+        for vehicle in range(first, min(first + FLEET_SIZE, layout.vehicles)):
+            for habits in traffic.habits:
+                stream = _Stream(vehicle, habits, layout.task_id(vehicle, habits.app.index))
+                self._streams.push(stream, habits.gap_s(stream.task_id))
+
+    def next_s(self) -> float:
+        return self._streams.first_due
+
+    def next_id(self) -> int:
+        return self._first().task_id
+
+    def peek(self, lateness_s: float) -> Purchase:
+        stream = self._first()
+        rsu = self._road.locate(stream.vehicle, stream.due)[0]
+        input_kb = stream.habits.input_kb.value(stream.task_id)
+        arrival = Arrival(stream.task_id, stream.habits.app, stream.due, rsu, input_kb)
+        return Purchase(arrival, stream.vehicle, lateness_s)
+
+    def skip(self) -> None:
+        stream = self._first()
+        stream.task_id += self._id_step
+        self._streams.push(stream, stream.due + stream.habits.gap_s(stream.task_id))
+
+    def write_lost(self, out: BytesWriter, until_s: float) -> None:
+        self.peek(nan).write(out, LOST, until_s, 0.0)
+
+    def _first(self) -> _Stream:
+        stream = self._streams.first
+        assert isinstance(stream, _Stream)
+        return stream

@@ -1,0 +1,130 @@
+"""A block of vehicles in a market. Every arrival gets its one outcome here.
+
+A row is written when the sale is made or lost, because a task may then run for hours.
+"""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Final, final
+
+from librt.strings import BytesWriter
+
+from vecbed_core.layout import ORCHESTRATOR
+from vecbed_core.market.messages import (
+    ACCEPTED,
+    GRANTED,
+    REFUSED,
+    TIME_UP,
+    TOO_LATE,
+    UPLOADED,
+    Ask,
+    Notice,
+    Quote,
+)
+from vecbed_core.market.rows import Purchase
+from vecbed_core.market.terms import EXPIRED, SHED, SOLD, UNANSWERED
+from vecbed_core.runtime import Alarm, Message, Runtime, TaskMessage
+from vecbed_loadgen.block import Block
+from vecbed_loadgen.market.arrivals import Arrivals, Traffic
+from vecbed_loadgen.market.device import Device
+
+# Nothing in the model can lose a grant. If none comes for this long, the testbed has lost it.
+_GRANT_PATIENCE_S: Final = 10.0
+
+
+@final
+class _Errand:
+    def __init__(self, purchase: Purchase, device: Device, timer: Notice) -> None:
+        self.purchase: Final = purchase
+        self.device: Final = device
+        self.timer: Final = timer
+
+
+@final
+class Buyers(Block):
+    def __init__(self, runtime: Runtime, traffic: Traffic, block: int, rows: BytesWriter) -> None:
+        arrivals = Arrivals(traffic, block)
+        super().__init__(runtime, block, arrivals, traffic.world.duration_s)
+        self._arrivals: Final = arrivals
+        self._world: Final = traffic.world
+        self._population: Final = traffic.population
+        self._rows: Final = rows
+        self._errands: Final[dict[int, _Errand]] = {}  # oldest first
+
+    def in_flight(self) -> int:
+        return len(self._errands)
+
+    def oldest_s(self) -> float:
+        for errand in self._errands.values():
+            return errand.purchase.arrival.created_s
+        return inf
+
+    def wake(self, alarm: Alarm) -> None:
+        purchase = self._arrivals.peek(self.runtime.lateness_s(alarm.due))
+        arrival = purchase.arrival
+        timer = Notice(self.address, arrival.id, 0.0, TIME_UP)
+        self._errands[arrival.id] = _Errand(purchase, self._population.device_of(arrival), timer)
+        self.runtime.agenda.push(timer, arrival.created_s + self._world.decision_timeout_s)
+        self._say(Ask(arrival, purchase.lateness_s))
+        self._arrivals.skip()
+        self.plan_arrival()
+
+    def receive(self, message: Message) -> None:
+        assert isinstance(message, TaskMessage)
+        errand = self._errands.get(message.task_id)
+        if errand is None:
+            self.runtime.discard(message)
+            return
+        purchase = errand.purchase
+        purchase.lateness_s = max(purchase.lateness_s, message.lateness_s)
+        says = message.says if isinstance(message, Notice) else -1
+        if isinstance(message, Quote):
+            self._consider(errand, message)
+        elif says == GRANTED:
+            self._upload(errand)
+        elif says == TOO_LATE:
+            self._end(errand, EXPIRED)
+        elif says == TIME_UP and purchase.quote is None:
+            world = self._world
+            purchase.decision_s = world.decision_timeout_s - 2.0 * world.control_latency_s
+            self._end(errand, UNANSWERED)
+        else:
+            self._end(errand, SHED)
+
+    def _consider(self, errand: _Errand, quote: Quote) -> None:
+        purchase, device, offer = errand.purchase, errand.device, quote.offer
+        arrival = purchase.arrival
+        purchase.quote = quote
+        purchase.decision_s = quote.decision_s
+        if quote.verdict != SOLD:
+            self._end(errand, quote.verdict)
+            return
+        response = device.respond(arrival.profile.complexity, offer)
+        says = ACCEPTED if response == SOLD else REFUSED  # the reason would tell too much
+        self._say(Notice(ORCHESTRATOR, arrival.id, purchase.lateness_s, says))
+        if response != SOLD:
+            self._end(errand, response)
+            return
+        worth = device.reservation_price(arrival.profile.complexity, offer)
+        purchase.surplus = (worth - offer.price) * arrival.work_gi
+        wait_s = 3.0 * self._world.control_latency_s + _GRANT_PATIENCE_S * self._world.speed
+        self.runtime.agenda.push(errand.timer, self.now + wait_s)
+
+    def _upload(self, errand: _Errand) -> None:
+        arrival, quote = errand.purchase.arrival, errand.purchase.quote
+        if quote is not None:
+            upload = Notice(self.layout.rsu_address(arrival.rsu), arrival.id, 0.0, UPLOADED)
+            upload_s = arrival.work_gi * errand.device.slack_s(quote.offer)
+            self.runtime.send(upload, self.now + upload_s)
+            self._end(errand, SOLD)
+
+    def _say(self, message: Message) -> None:
+        self.runtime.send(message, self.now + self._world.control_latency_s)
+
+    def _end(self, errand: _Errand, outcome: int) -> None:
+        arrival = errand.purchase.arrival
+        del self._errands[arrival.id]
+        self.runtime.agenda.remove(errand.timer)
+        run_s = arrival.work_gi / errand.device.speed_gips
+        errand.purchase.write(self._rows, outcome, self.now, run_s)

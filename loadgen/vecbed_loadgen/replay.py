@@ -1,0 +1,60 @@
+"""What the driver learns by creating a run's tasks again, without running them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Final, final
+
+from librt.strings import BytesWriter
+
+from vecbed_core.heap import Entry, Heap
+from vecbed_core.market.world import MarketWorld
+from vecbed_core.world import Ground, World
+from vecbed_loadgen.block import Source
+from vecbed_loadgen.market.arrivals import Arrivals, Traffic
+from vecbed_loadgen.workload import Demand, Workload
+
+
+def sources(world: Ground, blocks: Iterable[int]) -> list[Source]:
+    if isinstance(world, MarketWorld):
+        traffic = Traffic(world)
+        return [Arrivals(traffic, block) for block in blocks]
+    assert isinstance(world, World)
+    demand = Demand(world)
+    return [Workload(demand, block) for block in blocks]
+
+
+def lost_rows(
+    world: Ground, blocks: list[int], from_s: float, until_s: float, recorded: set[int]
+) -> bytes:
+    """End the blocks' tasks that are not in `recorded` as `testbed_lost`."""
+    out = BytesWriter()
+    for source in sources(world, blocks):
+        while source.next_s() <= until_s:
+            if source.next_s() >= from_s and source.next_id() not in recorded:
+                source.write_lost(out, until_s)
+            source.skip()
+    return out.getvalue()
+
+
+@final
+class _Turn(Entry):
+    def __init__(self, source: Source) -> None:
+        super().__init__()
+        self.source: Final = source
+
+
+def time_of_s(world: Ground, from_s: float, count: int) -> float:
+    """A time by which exactly `count` tasks have been created since `from_s`."""
+    turns = Heap()
+    for source in sources(world, range(world.layout.fleets)):
+        turns.push(_Turn(source), source.next_s())
+    last_s = from_s
+    while count:
+        turn = turns.first
+        assert isinstance(turn, _Turn)
+        last_s = turn.due
+        count -= int(last_s >= from_s)
+        turn.source.skip()
+        turns.push(turn, turn.source.next_s())
+    return (last_s + turns.first_due) / 2

@@ -1,0 +1,1 @@
+"""A market's orchestrator, and the policies that make its offers."""

@@ -1,0 +1,1 @@
+"""The built-in pricing policies, one to a file."""

@@ -1,0 +1,18 @@
+"""`random-offer`: compute, bandwidth and price, each uniform over its range."""
+
+from __future__ import annotations
+
+from typing import final
+
+from vecbed_core.market.terms import Arrival, Offer
+from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing
+
+
+@final
+class RandomOffer(NativePricing):
+    def prepare(self, setup: MarketSetup) -> None:
+        self._setup = setup
+
+    def offer(self, arrival: Arrival, view: MarketView) -> Offer:
+        setup = self._setup
+        return setup.between(setup.draw(arrival, 0), setup.draw(arrival, 1), setup.draw(arrival, 2))

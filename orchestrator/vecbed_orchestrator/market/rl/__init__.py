@@ -1,0 +1,1 @@
+"""Training for the pricing paper's learners. It needs the `rl` extra, and its own process."""
