@@ -53,9 +53,7 @@ _OFFLOADING = {
 }
 _ALLOCATION = "compute", "bandwidth"
 _MARKET = {
-    "thompson": BuiltIn(
-        Thompson, "Learns demand online, net of a rent on capacity.", ("model", "x")
-    ),
+    "thompson": BuiltIn(Thompson, "Learns demand online, net of a rent on capacity.", ("model",)),
     "fixed-price": BuiltIn(FixedPrice, "One offer for all.", (*_ALLOCATION, "price")),
     "random-offer": BuiltIn(RandomOffer, "Any offer, by chance."),
     "mrok": BuiltIn(Mrok, "A price that rises with load.", (*_ALLOCATION, "lowest", "highest")),

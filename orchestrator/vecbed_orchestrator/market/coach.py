@@ -21,14 +21,14 @@ from vecbed_orchestrator.options import quantity, whole
 COLUMNS = ["rsu", "time_s", "work_gi", "revenue", "held_s", "compute_gips", "bandwidth_mhz"]
 COLUMNS += ["price", "action_0", "action_1", "action_2"]
 
-_MODEL_BASED = {"samples": 10_000, "epochs": 150, "draws": 10, "steps": 1_500_000}
+_MODEL_BASED = {"samples": 10_000, "epochs": 100, "draws": 10, "steps": 1_000_000}
 DEFAULTS: dict[str, dict[str, float]] = {
     "ppo": {"samples": 2048, "discount": 0.99},
     "mb-ppo": _MODEL_BASED | {"discount": 0.99},
-    "adrap": _MODEL_BASED | {"discount": 0.0, "rent": 1.0},
+    "adrap": _MODEL_BASED | {"discount": 0.0, "rent": 1.0, "caution": 0.7},
 }
 _WHOLE = {"samples": (64, 10**6), "epochs": (1, 10**5), "draws": (1, 200), "steps": (0, 10**9)}
-_REAL = {"discount": (0.0, 1.0), "rent": (0.0, 100.0)}
+_REAL = {"discount": (0.0, 1.0), "rent": (0.0, 100.0), "caution": (0.0, 10.0)}
 
 
 class Coach:

@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-PRIOR_MEAN = np.array([0.0, -2.5, -0.5, 2.0, 2.0, -1.0, 0.0])
+# g is below 0 because a higher price keeps the faster devices, which have less time to upload.
+PRIOR_MEAN = np.array([0.0, -2.0, -0.5, 2.0, 2.0, -1.0, -1.0])
 PRIOR_SPREAD = np.array([3.0, 1.5, 1.0, 4.0, 1.0, 1.5, 0.75])
 _MOST_STEPS = 8
 

@@ -10,6 +10,7 @@ from math import inf
 from typing import Final, final
 
 from librt.vecs import vec
+from mypy_extensions import i64
 
 from vecbed_core.task import ROUTES, App, Route, Task, route_code
 from vecbed_orchestrator.options import whole
@@ -36,7 +37,10 @@ def penalty_s(app: App) -> float:
 
 @final
 class LinearModel:
-    """Squared loss, on inputs scaled to the range of the first batch."""
+    """Squared loss, on inputs scaled to the range of the first batch.
+
+    An input outside that range is taken at its edge, or the steps would overshoot and diverge.
+    """
 
     def __init__(self, batch: int) -> None:
         self.ready = False
@@ -50,7 +54,7 @@ class LinearModel:
     def predict(self, inputs: vec[float]) -> float:
         total = self.bias
         for i in range(_FEATURES):
-            total += self.weights[i] * (inputs[i] - self._lows[i]) * self._scales[i]
+            total += self.weights[i] * self._scaled(inputs, i)
         return total
 
     def learn(self, inputs: vec[float], target: float) -> None:
@@ -72,16 +76,13 @@ class LinearModel:
         self.ready = True
 
     def _step(self, inputs: vec[float], target: float) -> None:
-        norm = 1.0
+        step = _RATE * (target - self.predict(inputs))
         for i in range(_FEATURES):
-            scaled = (inputs[i] - self._lows[i]) * self._scales[i]
-            norm += scaled * scaled
-        # Far outside the first batch's range, a full step would overshoot and then diverge.
-        step = min(_RATE, 1.0 / norm) * (target - self.predict(inputs))
-        for i in range(_FEATURES):
-            scaled = (inputs[i] - self._lows[i]) * self._scales[i]
-            self.weights[i] = self.weights[i] * (1.0 - _RATE * _L2) + step * scaled
+            self.weights[i] = self.weights[i] * (1.0 - _RATE * _L2) + step * self._scaled(inputs, i)
         self.bias += step
+
+    def _scaled(self, inputs: vec[float], i: i64) -> float:
+        return min(1.0, max(0.0, (inputs[i] - self._lows[i]) * self._scales[i]))
 
 
 @final

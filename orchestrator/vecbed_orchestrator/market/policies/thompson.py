@@ -18,7 +18,10 @@ from vecbed_orchestrator.market.policies.demand import WEIGHTS, Demand
 from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing, Reply
 from vecbed_orchestrator.shadow_price import ShadowPrice
 
-RENT_STEEPNESS: Final = 5.0
+RENT_STEEPNESS: Final = 4.0
+# By Lemma 1 a higher price keeps the faster devices, whose deadlines are sooner. Holds fall with
+# the price by a power from 0, if valuations vary for other reasons, to 1. This is the middle.
+_HOLD_ELASTICITY: Final = 0.5
 _MEMORY: Final = 2000.0  # arrivals
 _STEPS: Final = [0.64, 0.16, 0.04]  # of the search, in logarithms
 _MOST_ROUNDS: Final = 12
@@ -26,8 +29,8 @@ _MOST_ROUNDS: Final = 12
 
 @final
 class _Cell(ShadowPrice):
-    def __init__(self, steepness: float) -> None:
-        super().__init__(steepness, _MEMORY)
+    def __init__(self) -> None:
+        super().__init__(RENT_STEEPNESS, _MEMORY)
         self.arrivals = 0.0
         self.last_s = 0.0
 
@@ -37,21 +40,14 @@ class _Cell(ShadowPrice):
 
 @final
 class Thompson(NativePricing):
-    def __init__(self, model: Any = None, x: Any = None) -> None:
+    def __init__(self, model: Any = None) -> None:
         self._model: Final = model
         self._frozen: Final[bool] = model is not None
-        x = x or {}
-        self.k = float(x.get("k", 5))
-        self.g = float(x.get("g", 1))
-        self.bold = float(x.get("bold", 1))
-        self.dither = float(x.get("dither", 0))
-        self.slope = float(x.get("slope", 0))
-        self.own = float(x.get("own", 1))
 
     def prepare(self, setup: MarketSetup) -> None:
         self._setup = setup
         self._demand = Demand(setup)
-        self._cells = [_Cell(self.k) for _ in range(setup.cells)]
+        self._cells = [_Cell() for _ in range(setup.cells)]
         self._work_gi = 0.0  # the mean task's
         self._arrivals = 0.0
         self._hold_s = 0.0  # for each GI
@@ -66,7 +62,7 @@ class Thompson(NativePricing):
 
     def offer(self, arrival: Arrival, view: MarketView) -> Offer | None:
         boldness = 0.0 if self._frozen else min(1.0, sqrt(self._work_gi / arrival.work_gi))
-        self._demand.believe(self._setup.draws, arrival.id, self.bold * boldness)
+        self._demand.believe(self._setup.draws, arrival.id, boldness)
         self._cell, self._view = self._cells[arrival.rsu], view
         self._log_complexity = log(arrival.profile.complexity)
         self._limits[0] = min(self._highs[0], log(view.free_gips))
@@ -74,8 +70,7 @@ class Thompson(NativePricing):
         point = self._best[arrival.profile.index]
         if self._climb(point) <= 0.0:
             return None
-        jitter = self.dither * boldness * self._setup.draws.normal(arrival.id, WEIGHTS)
-        return Offer(exp(point[0]), exp(point[1]), exp(point[2] + jitter))
+        return Offer(exp(point[0]), exp(point[1]), exp(point[2]))
 
     def learn(self, reply: Reply) -> None:
         if self._frozen:
@@ -143,10 +138,10 @@ class Thompson(NativePricing):
         setup, view, cell = self._setup, self._view, self._cell
         gips = exp(point[0])
         compute, bandwidth = gips / setup.compute_gips, exp(point[1]) / setup.bandwidth_mhz
-        shares = compute * cell.strain(view.compute_utilisation + self.own * compute)
-        shares += bandwidth * cell.strain(view.bandwidth_utilisation + self.own * bandwidth)
-        hold = self._hold_s * exp(self.slope * (self._demand.centre - point[2]))
-        margin = exp(point[2]) - self.g * cell.revenue_per_s() * shares * hold
+        shares = compute * cell.strain(view.compute_utilisation + compute / 2.0)
+        shares += bandwidth * cell.strain(view.bandwidth_utilisation + bandwidth / 2.0)
+        hold_s = self._hold_s * exp(_HOLD_ELASTICITY * (self._demand.centre - point[2]))
+        margin = exp(point[2]) - cell.revenue_per_s() * shares * hold_s
         if margin <= 0.0:
             return margin
         return margin * self._demand.chance(point[2], point[1] + self._log_complexity, gips)

@@ -17,14 +17,19 @@ from vecbed_orchestrator.market.rl.experience import Array, Experience
 _MOST_HOLDS = 256  # at once in an imagined cell
 
 
-def features(seen: Array, work_gi: Array, offers: Array) -> Array:
-    """The app, the size, and the offer with its price last."""
-    return np.column_stack([seen[:, :-2], np.log(work_gi), np.log(offers[:, :2]), offers[:, 2]])
+def features(data: Experience, seen: Array, offers: Array) -> Array:
+    """The app, the size, and the offer with its price last.
+
+    Bandwidth is multiplied by complexity, as Lemma 1 has it, so that common apps teach rare ones.
+    """
+    complexity = seen[:, :-3] @ [app.complexity for app in data.setup.apps]
+    allocation = np.log([offers[:, 0], offers[:, 1] * complexity])
+    return np.column_stack([seen[:, :-2], *allocation, offers[:, 2]])
 
 
 def networks(data: Experience) -> tuple[Classifier, Regression]:
     """Of acceptance, and of the logarithm of the hold for each GI. Neither is fitted yet."""
-    inputs, sold = features(data.seen, data.work_gi, data.offers), data.revenue > 0
+    inputs, sold = features(data, data.seen, data.offers), data.revenue > 0
     if sold.sum() < 2:
         raise RunError("hardly any random offer was accepted, so there is nothing to learn from")
     # A sale that has not ended still says that its hold is at least so long.
@@ -44,16 +49,17 @@ def fit(
     epochs, draws = int(options["epochs"]), int(options["draws"])
     yield from staged("Fitting acceptance", acceptance.fit(epochs, draws))
     yield from staged("Fitting hold times", hold.fit(epochs, draws))
-    return _Cells(data, acceptance, hold, draws, options["rent"])
+    return _Cells(data, acceptance, hold, options)
 
 
 class _Cells(Imagined):
     def __init__(
-        self, data: Experience, acceptance: Classifier, hold: Regression, draws: int, rent: float
+        self, data: Experience, acceptance: Classifier, hold: Regression, options: dict[str, float]
     ) -> None:
         super().__init__(data)
-        self._acceptance, self._hold, self._draws, self._rent = acceptance, hold, draws, rent
-        self._rows = [rows for app in np.unique(data.app) if len(rows := self._of_app(app))]
+        self._acceptance, self._hold, self._draws = acceptance, hold, int(options["draws"])
+        self._rent, self._caution = options["rent"], options["caution"]
+        self._rows = [np.flatnonzero(data.app == app) for app in np.unique(data.app)]
         span_s = data.time_s.max() - data.time_s.min()
         self._gaps_s = []
         for rows in self._rows:
@@ -72,29 +78,30 @@ class _Cells(Imagined):
     def play(self, actions: Array) -> Array:
         """The reward is the expected revenue, less rent on the capacity for as long as it is held.
 
-        A hold can outlast thousands of arrivals, far beyond what PPO's discounting can see.
+        A hold can outlast thousands of arrivals, far beyond what PPO's discounting can see. The
+        rent is `thompson`'s, at the revenue a second that a cell earns while it has room. The
+        chance is marked down by its spread, or PPO would seek out what the model knows least.
         """
         used, work_gi = self.seen[:, -2:], self._work_gi
         offers, sent = self.data.offers_of(actions, used)
-        inputs, shares = features(self.seen, work_gi, offers), offers[:, :2] / self.data.capacity
+        inputs, shares = features(self.data, self.seen, offers), offers[:, :2] / self.data.capacity
         slot = self._ends_s.argmin(axis=1)
         sent &= self._ends_s[np.arange(CELLS), slot] <= self._now_s
-        chance = sent * self._acceptance.chance(inputs, self._draws)
+        chances = sent * self._acceptance.chances(inputs, self._draws)
+        chance = chances.mean(axis=0)
         held_s = work_gi * np.exp(self._hold.sample(inputs)[:, 0])
         sold = np.flatnonzero(self.dice.random(CELLS) < chance)
         self._ends_s[sold, slot[sold]] = (self._now_s + held_s)[sold]
         self._shares[sold, slot[sold]] = shares[sold]
-        strains = (shares * (used + shares) ** RENT_STEEPNESS).sum(axis=1)
+        strains = (shares * (used + shares / 2) ** RENT_STEEPNESS).sum(axis=1)
         rent = self._rent * self._earned / self._elapsed_s * strains * held_s
         payment, before_s = offers[:, 2] * work_gi, self._now_s
         self._arrive()
         self._earned = 0.998 * self._earned + (chance * payment).sum()
-        self._elapsed_s = 0.998 * self._elapsed_s + (self._now_s - before_s).sum()
-        rewards: Array = chance * (payment - rent)
+        self._elapsed_s = 0.998 * self._elapsed_s + (self._now_s - before_s) @ sent
+        doubt = self._caution * chances.std(axis=0)
+        rewards: Array = (chance - doubt).clip(min=0) * (payment - rent)
         return rewards
-
-    def _of_app(self, app: int) -> Array:
-        return np.flatnonzero(self.data.app == app)
 
     def _arrive(self) -> None:
         apps, self._now_s = self._next_s.argmin(axis=1), self._next_s.min(axis=1)

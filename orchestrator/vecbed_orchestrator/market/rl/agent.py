@@ -14,8 +14,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from vecbed_orchestrator.market.policies.actor import ACTIONS
 from vecbed_orchestrator.market.rl.experience import Array, Experience
 
-CELLS = 256  # imagined side by side
-_ROLLOUT = 32  # arrivals in each of them between updates
+CELLS = 128  # imagined side by side
+_ROLLOUT = 64  # arrivals in each of them between updates
 _IMAGINED_RATE = 3e-3
 
 

@@ -9,7 +9,7 @@ sample, what is random. Each has a normal prior p and a factorised normal poster
 
 from collections.abc import Callable, Generator
 from itertools import pairwise
-from math import log, sqrt
+from math import log
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from vecbed_orchestrator.market.rl.experience import Array
 
 _ALPHA = 0.5
+_GAIN = 10.0
 _HIDDEN = 50, 50
 _BATCHES = 10  # in an epoch
 _LARGEST_BATCH = 1000
@@ -48,11 +49,18 @@ class Bnn(nn.Module):
     def __init__(self, inputs: Array, outputs: int) -> None:
         super().__init__()
         self._centre, self._scale = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
-        self._scale[((inputs == 0) | (inputs == 1)).all(axis=0)] = 1  # a rare app is no outlier
+        self._scale[((inputs == 0) | (inputs == 1)).all(axis=0)] = (
+            5  # so apps are alike until shown not to be
+        )
         self._inputs = self._standardised(inputs)
         widths = inputs.shape[1] + 1, *_HIDDEN, outputs
         self.layers = nn.ModuleList(
             _Normal(torch.randn(fan_in + 1, fan_out), 0.05) for fan_in, fan_out in pairwise(widths)
+        )
+        # Each input's and unit's prior spread, tuned by the same energy. With one fixed spread,
+        # the many units that the data do not need would drown the rest in noise.
+        self.log_scales = nn.ParameterList(
+            torch.full((fan_in + 1, 1), log(2 / fan_in) / 2) for fan_in in widths[:-1]
         )
         self.latents = _Normal(torch.zeros(len(inputs), 1), 1.0)
 
@@ -92,7 +100,7 @@ class Bnn(nn.Module):
         for depth, layer in enumerate(self.layers):
             assert isinstance(layer, _Normal)
             weights, ratios = layer.draw(draws)
-            weights = weights * sqrt(2 / len(layer.mean))  # so one prior suits every width
+            weights = weights * self.log_scales[depth].exp()
             values = torch.baddbmm(
                 weights[:, -1:], values.relu() if depth else values, weights[:, :-1]
             )
@@ -138,15 +146,11 @@ class Classifier:
 
     def fit(self, epochs: int, draws: int) -> Generator[float]:
         def likelihood(outputs: Tensor, signs: Tensor) -> Tensor:
-            return nn.functional.logsigmoid(GAIN * signs * outputs)[..., 0]
+            return nn.functional.logsigmoid(_GAIN * signs * outputs)[..., 0]
 
-        return self.network.fit(2.0 * self._labels[:, None] - 1, likelihood, RATE, epochs, draws)
+        return self.network.fit(2.0 * self._labels[:, None] - 1, likelihood, 0.005, epochs, draws)
 
-    def chance(self, inputs: Array, draws: int) -> Array:
-        outputs = self.network.sample(inputs, draws)[..., 0]
-        chances: Array = (np.tanh(GAIN / 2 * outputs).mean(axis=0) + 1) / 2
+    def chances(self, inputs: Array, draws: int) -> Array:
+        """Of a yes, by draw and row. Their mean is the prediction."""
+        chances: Array = (np.tanh(_GAIN / 2 * self.network.sample(inputs, draws)[..., 0]) + 1) / 2
         return chances
-
-
-GAIN = 10.0
-RATE = 0.005
