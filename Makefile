@@ -8,7 +8,7 @@ ROOTS := proto core loadgen services orchestrator deploy lab
 SOURCES := setup.py $(shell find $(ROOTS) -name __pycache__ -prune -o -type f -print)
 PACKAGES := $(notdir $(wildcard $(addsuffix /vecbed*,$(ROOTS))))
 
-.PHONY: run test lint install dev proto lock clean
+.PHONY: run test rl lint install dev proto lock clean
 
 run: install
 	$(BIN)/vecbed run $(ARGS)
@@ -16,7 +16,10 @@ run: install
 test: install $(VENV)/.test
 	$(BIN)/pytest $(ARGS)
 
-lint: $(VENV)/.lint
+# Training for ppo, mb-ppo and adrap. Without it, their tests skip.
+rl: $(VENV)/.rl
+
+lint: $(VENV)/.lint $(VENV)/.rl
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict $(addprefix -p ,$(PACKAGES))
@@ -54,7 +57,7 @@ $(VENV)/.installed: $(VENV)/.created pyproject.toml requirements.lock $(SOURCES)
 	@touch $@
 
 # An extra's packages, without building vecbed again.
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml requirements.lock | $(VENV)/.installed
+$(VENV)/.test $(VENV)/.lint $(VENV)/.rl: $(VENV)/.%: pyproject.toml requirements.lock | $(VENV)/.installed
 	$(PIP) $$($(BIN)/python -c 'import tomllib; \
 		print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$*"])')
 	@touch $@

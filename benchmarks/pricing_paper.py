@@ -134,8 +134,11 @@ def main() -> None:
     print_table(
         ["Cell", *POLICIES, "`adrap`'s longest run (s)"],
         (
-            [f"`{cell}`", *(share(cell, of.get(name)) for name in POLICIES)]
-            + [f"{of['adrap']['seconds'].max():.0f}"]
+            [
+                f"`{cell}`",
+                *(share(cell, of.get(name)) for name in POLICIES),
+                f"{of['adrap']['seconds'].max():.0f}",
+            ]
             for cell, of in study.items()
         ),
     )

@@ -20,7 +20,8 @@ def virtual(tmp_path):
     folders = (tmp_path / f"virtual-{n}" for n in itertools.count())
 
     def run(scenario="highway", **arguments):
-        defaults = {"clock": "virtual", "warmup": 0, "duration": 20, "quiet": True}
+        defaults = {"clock": "virtual", "warmup": 0, "quiet": True}
+        defaults |= {} if "arrivals" in arguments else {"duration": 20}
         return vecbed.run(scenario, **{**defaults, "out": next(folders), **arguments})
 
     return run

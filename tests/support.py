@@ -15,11 +15,19 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from vecbed import Policy
+from vecbed import Policy, PricingPolicy
+from vecbed.task_table import unpack
 from vecbed_core import scenario_file
 from vecbed_core.rows import STAGES
 from vecbed_core.world import World
+from vecbed_deploy.assembly import Assembly, world_of
+from vecbed_deploy.placement import ORCHESTRATOR_HOST, host_names, host_of_each_node
 from vecbed_loadgen.workload import Demand, Workload
+from vecbed_orchestrator import catalogue
+from vecbed_orchestrator.desk import Desk
+from vecbed_proto import testbed_pb2 as pb
+from vecbed_services import wire
+from vecbed_services.live_runtime import LiveRuntime
 
 VECBED = str(Path(sys.executable).with_name("vecbed"))
 REPOSITORY = Path(__file__).parent.parent
@@ -53,6 +61,32 @@ class Always(Policy):
 
     def learn(self, outcome):
         self.outcomes.append(outcome)
+
+
+class Seller(PricingPolicy):
+    def __init__(self, answer):
+        self.answer = answer
+        self.replies = []
+        self.holds_s = []
+
+    def prepare(self, setup):
+        self.setup = setup
+
+    def offer(self, arrival, view):
+        return self.answer
+
+    def learn(self, reply):
+        self.replies.append(reply)
+
+    def release(self, reply, held_s):
+        self.holds_s.append(held_s)
+
+
+def one_cell(**changes):
+    """A market whose devices are all alike. A task is 2,000 GI, and worth 0.0008 $/GI."""
+    app = {"gap": "50 s", "gap_shape": 1, "input": "0.05 GB", "complexity": "40 KI/B", "image": 0}
+    devices = {"speed": "8 GIPS", "power_cap": "0.5 W", "gain": 0.8, "noise": "0.2 W"}
+    return {"kind": "market", "apps": {"only": app | changes}, "devices": devices}
 
 
 def one_app(**changes):
@@ -102,6 +136,37 @@ def assert_accounted_for(folder):
     assert not rows["wait_s"][rows["outcome"] == "success"].any()
     assert summary["tasks"] == (~rows["warmup"]).sum()
     assert summary["tasks"] == summary["succeeded"] + sum(summary["failed"].values())
+
+
+class Hosts:
+    """A live run's hosts, joined by hand and stepped together."""
+
+    def __init__(self, settings, preset="highway"):
+        self.scenario = scenario_file.load(preset, settings.items())
+        self.runtimes, self.assemblies, self.frames, self.bound = [], [], [], []
+        for host in range(len(host_names(self.scenario))):
+            world = world_of(self.scenario)
+            runtime = LiveRuntime(world, host_of_each_node(self.scenario))
+            desk = Desk(catalogue.create(self.scenario)) if host == ORCHESTRATOR_HOST else None
+            self.assemblies.append(Assembly(runtime, world, host, desk))
+            self.runtimes.append(runtime)
+            runtime.start()
+
+    def run(self, step_s, until_s=15, cut_off=()):
+        for time_s in np.arange(0, until_s, step_s):
+            for runtime in self.runtimes:
+                for host, outbox in enumerate(runtime.outboxes):
+                    while host not in cut_off and (batch := outbox.take_frame()):
+                        # Through the generated class, as a peer in another language would be.
+                        self.frames.append(pb.Frame.FromString(wire.encode(batch)))
+                        self.bound.append(host)
+                        self.runtimes[host].accept(self.frames[-1].SerializeToString())
+            for runtime in self.runtimes:
+                assert runtime.advance(float(time_s), 10**9)
+        told = [assembly.progress(False) for assembly in self.assemblies]
+        self.revenue = sum(progress.revenue for progress in told)
+        rows = unpack(b"".join(progress.rows for progress in told), self.scenario)
+        return {name: column[np.argsort(rows["task_id"])] for name, column in rows.items()}
 
 
 def cli(*arguments, **options):
@@ -156,7 +221,6 @@ class Live:
         return self
 
     def scrape(self):
-
         return build_opener(ProxyHandler({})).open(self.listing["metrics"]).read().decode()
 
     def wait_until(self, time_s):

@@ -1,4 +1,4 @@
-"""What every built-in policy must do, however its feedback comes."""
+"""What every built-in offloading policy must do, however its feedback comes."""
 
 import random
 import tracemalloc
@@ -7,13 +7,13 @@ import pytest
 
 from support import assert_accounted_for, one_app
 from vecbed import Outcome, Task, View
-from vecbed.running import resolved
+from vecbed.resolving import resolved
 from vecbed_core import scenario_file
 from vecbed_core.task import SUCCESS, TESTBED_OVERLOAD
 from vecbed_orchestrator import catalogue
-from vecbed_orchestrator.built_in import BUILT_IN
+from vecbed_orchestrator.built_in import BY_KIND
 
-pytestmark = pytest.mark.parametrize("name", BUILT_IN)
+pytestmark = pytest.mark.parametrize("name", BY_KIND["offloading"])
 
 
 def drive(name, seed=1, late=0, missing=0.0, onboard=False):

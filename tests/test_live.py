@@ -73,6 +73,27 @@ def test_side_by_side_one_fleet_and_three_create_the_virtual_clocks_tasks(virtua
         assert not run.stderr
 
 
+def test_a_live_market_sells_what_a_virtual_one_does_and_its_books_balance(virtual):
+    Path("p.py").write_text(
+        "from vecbed import *\nclass P(PricingPolicy):\n"
+        " def offer(self, arrival, view): return Offer(100, 1.5, 3e-4)"
+    )
+    flags = ["--policy", "p.py:P", "--scale", "5", "--duration", "4s", "--speed", "0.5"]
+    with Live("cell-v", *flags) as run:
+        run.wait_until(3)
+        families = {f.name: f.samples for f in text_string_to_metric_families(run.scrape())}
+        assert run.finish() == 0
+    summary = summary_of(run.folder)
+    expected = virtual("cell-v", policy="p.py:P", scale=5, duration=4).summary
+    assert list(run.services) == ["orchestrator", "rsus", "fleet-0"]
+    assert summary["ledger"]["balanced"]
+    assert summary["tasks"] == expected["tasks"]
+    assert summary["revenue"] == pytest.approx(expected["revenue"], rel=0.03)
+    assert 0.5 < sum(s.value for s in families["vecbed_revenue_dollars"]) / summary["revenue"] <= 1
+    assert sum(s.value for s in families["vecbed_consumer_surplus_dollars"]) > 0
+    assert all(0 < s.value <= 1 for s in families["vecbed_cell_utilisation_ratio"])
+
+
 @pytest.fixture(scope="class")
 def going(tmp_path_factory):
     """A run for tests that only look."""
@@ -86,7 +107,7 @@ def going(tmp_path_factory):
 
 class TestWhileRunning:
     def test_each_service_is_its_own_ray_actor_with_health_and_reflection(self, going):
-        assert list(going.services) == ["orchestrator", "cloud", "rsus", "fleet-0"]
+        assert list(going.services) == ["orchestrator", "rsus", "cloud", "fleet-0"]
         assert len({service["pid"] for service in going.services.values()}) == 4
         for service in going.services.values():
             assert psutil.Process(service["pid"]).parent().name() == "raylet"

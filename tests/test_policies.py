@@ -141,7 +141,11 @@ def test_an_answer_that_is_not_a_route_is_named(virtual, answer):
         ("p.py:Good", {"Goood.rate": 1}, "policy_options.Goood: unknown policy"),
         ("fixed", {"fixd.probabilities": {}}, "Did you mean 'fixed'"),
         ("softmax", {"softmax.temperature": 0}, "softmax.temperature: must be a number above 0"),
-        ("ml-based", {"ml-based.model": "absent.json"}, "ml-based.model: cannot read absent.json"),
+        (
+            "ml-based",
+            {"ml-based.model": "absent.json"},
+            "ml-based.model: cannot read the model absent.json",
+        ),
         ("ml-based", {"ml-based.model": {"routes": 1}}, "not one that `vecbed train` wrote"),
         ("random", {"random.bias": 1}, "random takes none"),
         ("fixed", {"fixed.probabilities.trafic": {"edge": 1}}, "Did you mean 'traffic'"),

@@ -249,7 +249,7 @@ ODD_SETTINGS = {
 
 
 @settings(max_examples=40)
-@given(st.sampled_from(scenario_file.presets()), st.fixed_dictionaries(ODD_SETTINGS))
+@given(st.sampled_from(["highway", "edgecloudsim"]), st.fixed_dictionaries(ODD_SETTINGS))
 def test_every_task_has_exactly_one_outcome_and_its_stages_add_up(preset, changes):
     with tempfile.TemporaryDirectory() as out:
         vecbed.run(

@@ -168,7 +168,9 @@ def test_ml_based_picks_the_quickest_predicted_success():
         return {"hidden": [unit], "output": [2, -1], "service_time": [0, 0, 0, 0, 0, time_s]}
 
     routes = {"edge": route(99, 0.5), "cloud_rsu": route(1, 0.1), "cloud_cellular": route(0, 0.2)}
-    policy = policy_of("ml-based", model={"format_version": 1, "routes": routes})
+    policy = policy_of(
+        "ml-based", model={"format_version": 1, "policy": "ml-based", "routes": routes}
+    )
     assert [policy.decide(task_of(), view_of()) for _ in range(4)] == [RSU, RSU, CELLULAR, EDGE]
     assert policy.decide(task_of(), view_of(5.0)) is EDGE  # an avoided route's count stays
 

@@ -8,50 +8,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import REPOSITORY, columns
-from vecbed.task_table import unpack
-from vecbed_core import messages, scenario_file
+from support import REPOSITORY, Hosts, columns
+from vecbed_core import messages
+from vecbed_core.market import messages as notices
+from vecbed_core.market import terms
 from vecbed_core.rows import STAGES
 from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES, TESTBED_OVERLOAD
-from vecbed_core.world import World
-from vecbed_deploy.assembly import Assembly
-from vecbed_deploy.placement import ORCHESTRATOR_HOST, host_names, host_of_each_node
-from vecbed_orchestrator import catalogue
-from vecbed_orchestrator.desk import Desk
+from vecbed_deploy.placement import ORCHESTRATOR_HOST
 from vecbed_proto import testbed_pb2 as pb
-from vecbed_services import live_runtime, wire
-from vecbed_services.live_runtime import LiveRuntime
+from vecbed_services import live_runtime
 
 BUSY = {"policy": "random", "vehicles": 900, "duration": "3 s", "warmup": "0 s", "road.rsus": 6}
 BUSY |= {"road.segment": "30 m", "links.wan.jitter": "9 ms", "links.man.loss": "5%"}
-
-
-class Hosts:
-    """A live run's hosts, joined by hand and stepped together."""
-
-    def __init__(self, settings):
-        self.scenario = scenario_file.load("highway", settings.items())
-        self.runtimes, self.assemblies, self.frames = [], [], []
-        for host in range(len(host_names(self.scenario))):
-            world = World(self.scenario)
-            runtime = LiveRuntime(world, host_of_each_node(self.scenario))
-            desk = Desk(catalogue.create(self.scenario)) if host == ORCHESTRATOR_HOST else None
-            self.assemblies.append(Assembly(runtime, world, host, desk))
-            self.runtimes.append(runtime)
-            runtime.start()
-
-    def run(self, step_s, until_s=15, cut_off=()):
-        for time_s in np.arange(0, until_s, step_s):
-            for runtime in self.runtimes:
-                for host, outbox in enumerate(runtime.outboxes):
-                    while host not in cut_off and (batch := outbox.take_frame()):
-                        # Through the generated class, as a peer in another language would be.
-                        self.frames.append(pb.Frame.FromString(wire.encode(batch)))
-                        self.runtimes[host].accept(self.frames[-1].SerializeToString())
-            for runtime in self.runtimes:
-                assert runtime.advance(float(time_s), 10**9)
-        rows = unpack(b"".join(a.progress(False).rows for a in self.assemblies), self.scenario)
-        return {name: column[np.argsort(rows["task_id"])] for name, column in rows.items()}
 
 
 @pytest.mark.parametrize("fleets", [1, 3])
@@ -97,6 +65,8 @@ def test_a_full_queue_sheds_tasks_as_testbed_overload():
 def test_the_contracts_enums_are_the_models():
     assert list(pb.Outcome.keys()) == [f"OUTCOME_{name.upper()}" for name in OUTCOME_NAMES]
     assert list(pb.Route.keys()) == [f"ROUTE_{name.upper()}" for name in ROUTE_NAMES[:-1]]
+    assert all(getattr(notices, name[5:]) == value for name, value in pb.Says.items())
+    assert all(getattr(terms, name[8:], 0) == value for name, value in pb.Verdict.items())
     assert all(getattr(messages, name[5:]) == value for name, value in pb.Step.items())
 
 

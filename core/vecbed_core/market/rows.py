@@ -37,7 +37,7 @@ class Purchase:
         self.surplus = 0.0
 
     def write(self, out: BytesWriter, outcome: int, known_s: float, run_s: float) -> None:
-        """The task takes `run_s`, here or at the edge, from `known_s`, when the outcome is known."""
+        """The outcome is known at `known_s`. Then the task takes `run_s`, here or at the edge."""
         arrival: Final = self.arrival
         quote: Final = self.quote
         offer: Final = quote.offer if quote is not None and quote.verdict == SOLD else None

@@ -10,6 +10,7 @@ sample, what is random. Each has a normal prior p and a factorised normal poster
 from collections.abc import Callable, Generator
 from itertools import pairwise
 from math import log
+from types import EllipsisType
 
 import numpy as np
 import torch
@@ -23,7 +24,7 @@ _HIDDEN = 50, 50
 _BATCHES = 10  # in an epoch
 _LARGEST_BATCH = 1000
 
-# From outputs (draw, sample, output) and targets (sample, column) to log-likelihoods (draw, sample).
+# From outputs (draw, sample, output) and targets (sample, column) to logs (draw, sample).
 Likelihood = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -35,7 +36,7 @@ class _Normal(nn.Module):
         self.mean = nn.Parameter(mean)
         self.log_spread = nn.Parameter(torch.full_like(mean, log(spread)))
 
-    def draw(self, draws: int, rows: Tensor | slice = slice(None)) -> tuple[Tensor, Tensor]:
+    def draw(self, draws: int, rows: Tensor | EllipsisType = ...) -> tuple[Tensor, Tensor]:
         """Values, and log(p/q) of each."""
         mean, log_spread = self.mean[rows], self.log_spread[rows]
         noise = torch.randn(draws, *mean.shape)
@@ -49,9 +50,8 @@ class Bnn(nn.Module):
     def __init__(self, inputs: Array, outputs: int) -> None:
         super().__init__()
         self._centre, self._scale = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
-        self._scale[((inputs == 0) | (inputs == 1)).all(axis=0)] = (
-            5  # so apps are alike until shown not to be
-        )
+        # A column that marks an app is kept small, so that apps are alike until shown not to be.
+        self._scale[((inputs == 0) | (inputs == 1)).all(axis=0)] = 5
         self._inputs = self._standardised(inputs)
         widths = inputs.shape[1] + 1, *_HIDDEN, outputs
         self.layers = nn.ModuleList(
@@ -109,7 +109,7 @@ class Bnn(nn.Module):
 
 
 class Regression:
-    """A network for real targets, which it standardises. The paper's noise is 0.1 of their spread."""
+    """A network for real targets, which it standardises before adding the paper's noise."""
 
     NOISE = 0.1
 
