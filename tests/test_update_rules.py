@@ -98,9 +98,10 @@ def test_a_linear_model_fits_its_batch_then_takes_one_step_an_outcome():
     model.learn(length(1500.0), 3.5)  # 1,500 is scaled to 0.5
     assert model.bias == pytest.approx(bias + 0.01 * error, rel=1e-12)
     assert model.weights[0] == pytest.approx(weight * (1 - 1e-6) + 0.01 * error * 0.5, rel=1e-12)
-    for _ in range(50):  # a thousand times the batch's range
-        model.learn(length(1e6), 2.0)
-    assert model.predict(length(1e6)) == pytest.approx(2, abs=0.01)
+    for _ in range(500):  # a thousand times the batch's range
+        model.learn(length(1e6), 3.0)
+    assert model.predict(length(1e6)) == model.predict(length(2000.0))
+    assert model.predict(length(1e6)) == pytest.approx(3, abs=0.01)
 
 
 @pytest.mark.parametrize(("name", "other_app"), [("sgd-arm", [RSU] * 2), ("sgd-app", [EDGE, RSU])])
