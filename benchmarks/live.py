@@ -11,21 +11,29 @@ from measure import Measured, require_compiled, run
 TASKS_PER_S_AT_SCALE_1 = 1700 * (0.30 / 3 + 0.35 / 5 + 0.35 / 15)
 
 
-def describe(scale: int, live: Measured, virtual: Measured) -> str:
-    ours, model = live.summary, virtual.summary
+def against_virtual(ours: dict, model: dict) -> str:
+    if ours["kind"] == "market":
+        return f"revenue {ours['revenue_per_arrival'] / model['revenue_per_arrival'] - 1:+.2%}"
     return (
-        f"{scale:5} {1700 * scale:8,} {live.rows / ours['duration_s']:7,.0f} "
+        f"failed {ours['failure_pct'] - model['failure_pct']:+.3f}, "
+        f"QoE {ours['qoe_pct'] - model['qoe_pct']:+.3f}, "
+        f"service time {ours['service_time_s'] / model['service_time_s'] - 1:+.2%}"
+    )
+
+
+def describe(scale: int, live: Measured, virtual: Measured) -> str:
+    ours = live.summary
+    return (
+        f"{scale:5} {ours['vehicles'] * scale:8,} {live.rows / ours['duration_s']:7,.0f} "
         f"{ours['lateness_ms']['p50']:6.1f} {ours['lateness_ms']['p99']:6.1f} "
         f"{'yes' if ours['faithful'] else 'NO':>8} {live.first_task_s:7.1f} "
-        f"{live.pss_mb:6,.0f} {live.rss_mb:6,.0f} "
-        f"{ours['failure_pct'] - model['failure_pct']:+7.3f} "
-        f"{ours['qoe_pct'] - model['qoe_pct']:+7.3f} "
-        f"{100 * (ours['service_time_s'] / model['service_time_s'] - 1):+7.2f}%"
+        f"{live.pss_mb:6,.0f} {live.rss_mb:6,.0f}  {against_virtual(ours, virtual.summary)}"
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scenario", default="highway")
     parser.add_argument("--scales", default="1,60,70,80,90,100,120,150,200,300")
     parser.add_argument("--policy", default="fixed")
     parser.add_argument("--duration", default="60s")
@@ -36,14 +44,14 @@ def main() -> None:
     print("Targets: at scale 1, p99 lateness of 5 ms and a first task in 10 s; scale 60 faithful")
     print("in 1,500 MB; within 1 point of virtual on failures and QoE, and 3% on service time;")
     print("15 times the unary baseline.\n")
-    print(f"{'':23}{'lateness, ms':>13}{'first':>17}{'memory, MB':>14}{'live less virtual':>25}")
+    print(f"{'':23}{'lateness, ms':>13}{'first':>17}{'memory, MB':>14}")
     print("scale vehicles tasks/s    p50    p99 faithful task, s    PSS    RSS", end="")
-    print("  failed     QoE  service")
+    print("  live less virtual")
     largest = 0
     for scale in map(int, options.scales.split(",")):
         faithful = True
         for seed in range(1, options.repeats + 1):
-            flags = ["--policy", options.policy, "--duration", options.duration]
+            flags = [options.scenario, "--policy", options.policy, "--duration", options.duration]
             flags += ["--scale", str(scale), "--seed", str(seed)]
             live = run(*flags)
             print(describe(scale, live, run(*flags, "--clock", "virtual")), flush=True)
@@ -51,8 +59,8 @@ def main() -> None:
         if not faithful:
             break
         largest = scale
-    print(f"\nLargest faithful scale: {largest} ({1700 * largest:,} vehicles)\n")
-    if not options.no_baseline:
+    print(f"\nLargest faithful scale: {largest}\n")
+    if options.scenario == "highway" and not options.no_baseline:
         scale = unary_baseline.largest_faithful_rate() / TASKS_PER_S_AT_SCALE_1
         ratio = f"; vecbed is {largest / scale:.0f} times that" if scale else ""
         print(f"Unary baseline: scale {scale:.2f} ({1700 * scale:,.0f} vehicles){ratio}")
