@@ -98,7 +98,7 @@ class _Cells(Imagined):
         payment, before_s = offers[:, 2] * work_gi, self._now_s
         self._arrive()
         self._earned = 0.998 * self._earned + (chance * payment).sum()
-        self._elapsed_s = 0.998 * self._elapsed_s + (self._now_s - before_s) @ sent
+        self._elapsed_s = 0.998 * self._elapsed_s + float((self._now_s - before_s) @ sent)
         doubt = self._caution * chances.std(axis=0)
         rewards: Array = (chance - doubt).clip(min=0) * (payment - rent)
         return rewards
