@@ -15,13 +15,15 @@ from setuptools import find_packages, setup
 ROOTS = ["proto", "core", "loadgen", "services", "orchestrator", "deploy", "lab"]
 COMPILED = {
     "core/vecbed_core": (
-        "agenda draws formula_link heap layout link messages meter road rows runtime sharing "
-        "task task_map vm world market/messages market/rows market/stock market/terms market/world"
+        "agenda draws faults formula_link heap layout link messages meter road rows runtime "
+        "sharing task task_map vm world market/messages market/rows market/stock market/terms "
+        "market/world"
     ),
-    "loadgen/vecbed_loadgen": "block energy fleet replay workload market/[a-z]*",
+    "loadgen/vecbed_loadgen": "block energy fleet replay tide workload market/[a-z]*",
     "services/vecbed_services": "cloud columns live_runtime rsu server wire market/rsu market/wire",
     "orchestrator/vecbed_orchestrator": (
-        "desk guard live_desk orchestrator policy shadow_price policies/[a-z]* "
+        "answers desk guard live_desk orchestrator policy shadow_price "
+        "policies/[a-z]* "
         "market/broker market/policy market/policies/[a-z]*"
     ),
     "deploy/vecbed_deploy": "assembly",

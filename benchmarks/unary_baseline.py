@@ -16,7 +16,7 @@ import numpy as np
 import uvloop
 
 from vecbed_core.runtime import FAITHFUL_LATENESS_S
-from vecbed_services.channels import CHANNEL_OPTIONS, LOOPBACK, SERVER_OPTIONS
+from vecbed_proto.channels import CHANNEL_OPTIONS, LOOPBACK, SERVER_OPTIONS
 
 FLEET, ORCHESTRATOR, RSU, CLOUD = range(4)
 # Each route's hops, as (where to, modelled delay), and its share of the tasks under `fixed`.

@@ -1,5 +1,6 @@
 """Shared by several test files."""
 
+import contextlib
 import json
 import os
 import re
@@ -21,7 +22,7 @@ from vecbed_core import scenario_file
 from vecbed_core.rows import STAGES
 from vecbed_core.world import World
 from vecbed_deploy.assembly import Assembly, world_of
-from vecbed_deploy.placement import ORCHESTRATOR_HOST, host_names, host_of_each_node
+from vecbed_deploy.placement import ORCHESTRATOR_HOST, host_of_each_node
 from vecbed_loadgen.workload import Demand, Workload
 from vecbed_orchestrator import catalogue
 from vecbed_orchestrator.desk import Desk
@@ -144,7 +145,7 @@ class Hosts:
     def __init__(self, settings, preset="highway"):
         self.scenario = scenario_file.load(preset, settings.items())
         self.runtimes, self.assemblies, self.frames, self.bound = [], [], [], []
-        for host in range(len(host_names(self.scenario))):
+        for host in range(len(self.scenario.services)):
             world = world_of(self.scenario)
             runtime = LiveRuntime(world, host_of_each_node(self.scenario))
             desk = Desk(catalogue.create(self.scenario)) if host == ORCHESTRATOR_HOST else None
@@ -196,6 +197,19 @@ def wait_for(condition, seconds=90):
     return found
 
 
+@contextlib.contextmanager
+def served(*command, **options):
+    """A server's process, which prints its URL once it listens."""
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
+    try:
+        process.url = process.stdout.readline().strip()
+        assert process.url.startswith("grpc://")
+        yield process
+    finally:
+        process.kill()
+        process.communicate()
+
+
 class Live:
     """`vecbed run` in the background. Leaving the block checks that it left no process behind."""
 
@@ -223,11 +237,11 @@ class Live:
     def scrape(self):
         return build_opener(ProxyHandler({})).open(self.listing["metrics"]).read().decode()
 
-    def wait_until(self, time_s):
-        def model_time_s():
-            return float(self.scrape().split("\nvecbed_model_time_seconds ")[1].split()[0])
+    def time_s(self):
+        return float(self.scrape().split("\nvecbed_model_time_seconds ")[1].split()[0])
 
-        wait_for(lambda: model_time_s() >= time_s)
+    def wait_until(self, time_s):
+        wait_for(lambda: self.time_s() >= time_s)
 
     def finish(self):
         self.stdout, self.stderr = self.process.communicate(timeout=120)

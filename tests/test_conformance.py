@@ -1,66 +1,89 @@
-"""What every built-in offloading policy must do, however its feedback comes."""
+"""The conformance suite: every built-in policy passes it, and it catches those that should not."""
 
 import random
-import tracemalloc
+from pathlib import Path
 
 import pytest
 
-from support import assert_accounted_for, one_app
-from vecbed import Outcome, Task, View
-from vecbed.resolving import resolved
-from vecbed_core import scenario_file
-from vecbed_core.task import SUCCESS, TESTBED_OVERLOAD
-from vecbed_orchestrator import catalogue
-from vecbed_orchestrator.built_in import BY_KIND
-
-pytestmark = pytest.mark.parametrize("name", BY_KIND["offloading"])
+import vecbed
+from support import assert_accounted_for, cli, one_app
+from vecbed import Offer, Policy, PricingPolicy, Route
+from vecbed_orchestrator.built_in import BUILT_IN, BY_KIND
 
 
-def drive(name, seed=1, late=0, missing=0.0, onboard=False):
-    """Endless decisions on made-up tasks. Up to `late` outcomes wait, and come in any order."""
-    settings = {"policy": name, "seed": seed, "vehicles": 30, "scale": 2, "warmup": 0}
-    scenario = resolved(scenario_file.load(settings | {"onboard": {"open": onboard}}))
-    policy, setup, dice = catalogue.create(scenario), catalogue.setup_of(scenario), random.Random(0)
-    waiting = []
-    for number in range(10**9):
-        vehicle, time_s, app = dice.randrange(60), number / 100, dice.choice(setup.apps)
-        rsu = vehicle // 30 * 40 + dice.randrange(40)
-        task = Task(number, vehicle, app, time_s, rsu, 20.0, 20.0, app.length_mi * dice.random())
-        loads = [dice.choice([0.0, 1.0, dice.random()]) for _ in range(3)]
-        delays = [dice.choice([0.0, 0.02, 0.2, 9.0]) for _ in range(6)]
-        view = View(time_s, setup.routes, *loads, *delays)
-        route = policy.decide(task, view)
-        assert route in view.routes
-        code = dice.choice([SUCCESS, dice.randrange(TESTBED_OVERLOAD)])
-        if dice.random() >= missing:
-            waiting.append(Outcome(task, view, route, code, dice.expovariate(1)))
-        if len(waiting) > late:
-            policy.learn(waiting.pop(dice.randrange(len(waiting))))
-        yield route
+def failures(policy):
+    return {f.name: f.why for f in vecbed.check(policy, quiet=True) if f.passed is False}
 
 
-def first(count, decisions):
-    return [next(decisions) for _ in range(count)]
+@pytest.mark.parametrize("name", [n for n in BUILT_IN if "samples" not in BUILT_IN[n].options])
+def test_a_built_in_policy_conforms(name):
+    assert [f.passed for f in vecbed.check(name, quiet=True)] == [True] * 6 + [None]
 
 
-def test_one_seed_gives_the_same_decisions_with_late_and_shuffled_feedback(name):
-    once, again = (first(3000, drive(name, late=300, onboard=True)) for _ in range(2))
-    assert once == again
-    assert len(set(once)) > 1
+class Unseeded(PricingPolicy):
+    def offer(self, arrival, view):
+        return Offer(300, 5, 1e-4 * (1 + random.random()))
 
 
-@pytest.mark.parametrize("missing", [0.5, 1.0])
-def test_memory_stays_flat_when_feedback_goes_missing(name, missing):
-    decisions = drive(name, late=20, missing=missing)
-    first(4000, decisions)
-    tracemalloc.start()
-    try:
-        first(4000, decisions)
-        assert tracemalloc.get_traced_memory()[0] < 60_000  # a table of 2,000 tasks is far more
-    finally:
-        tracemalloc.stop()
+class InOrder(Policy):
+    def prepare(self, setup):
+        self.last_s = 0
+
+    def decide(self, task, view):
+        return Route.EDGE
+
+    def learn(self, outcome):
+        ended_s = outcome.task.created_s + outcome.service_time_s
+        assert ended_s > self.last_s - 0.3, "out of order"
+        self.last_s = ended_s
 
 
+class Hoarder(Policy):
+    def prepare(self, setup):
+        self.pending = {}
+
+    def decide(self, task, view):
+        self.pending[task.id] = None
+        return Route.EDGE
+
+    def learn(self, outcome):
+        del self.pending[outcome.task.id]
+
+
+class Fragile(Policy):
+    def decide(self, task, view):
+        return Route(int(1 / (1 - view.cloud_utilisation) > 2))
+
+
+@pytest.mark.parametrize(
+    ("policy", "check", "hint"),
+    [
+        (Unseeded, "One seed", "Seed every generator"),
+        (InOrder, "out of order", "AssertionError: out of order"),
+        (Hoarder, "memory", "test_conformance.py:"),
+        (Fragile(), "outages", "ZeroDivisionError"),
+    ],
+)
+def test_each_fault_fails_its_own_check_with_an_explanation(policy, check, hint):
+    [(name, why)] = failures(policy).items()
+    assert check in name
+    assert hint in why
+
+
+def test_the_command_explains_and_sets_its_exit_code():
+    Path("p.py").write_text(
+        "from vecbed import *\nclass P(Policy):\n def decide(self, task, view): return Route.LOCAL"
+    )
+    done = cli("check", "p.py:P")
+    assert (done.returncode, done.stderr) == (3, "")
+    assert done.stdout.startswith(
+        "FAIL  It gives every request a valid answer\n      It chose a cl"
+    )
+    assert done.stdout.count("skip") == 6
+    assert cli("check", "p.py:Q").returncode == 2
+
+
+@pytest.mark.parametrize("name", BY_KIND["offloading"])
 def test_it_runs_an_app_that_no_paper_has_even_with_nothing_to_send(name, virtual):
     scenario = one_app(input="0 KB", length="0 MI") | {"preset": "edgecloudsim"}
     assert_accounted_for(virtual(scenario, policy=name, vehicles=60, scale=2, duration=60).folder)

@@ -1,5 +1,6 @@
 """However a live run ends, it leaves readable results and no process."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -8,7 +9,7 @@ import psutil
 import pyarrow as pa
 import pytest
 
-from support import Live, alive, assert_accounted_for, cli, summary_of, wait_for
+from support import Live, alive, assert_accounted_for, cli, columns, summary_of, wait_for
 
 LONG = ["--duration", "5min", "--policy", "fixed"]
 
@@ -100,3 +101,35 @@ def test_an_exception_in_a_policy_shows_the_users_own_traceback(method):
     if method == "decide":
         assert not summary_of("out")["complete"]
         assert_accounted_for("out")
+
+
+def test_each_kind_of_service_is_killed_restarted_and_rejoined():
+    names = ["cloud", "rsus", "orchestrator", "fleet-0"]
+    kills = [
+        f"{{at: {2 + 1.5 * i} s, what: kill, service: {name}}}" for i, name in enumerate(names)
+    ]
+    flags = ["--set", f"events=[{', '.join(kills)}]", "--set", "timeouts.task=3s"]
+    with Live(*LONG, *flags, "--vehicles", "500") as run:
+
+        def pids():
+            return [
+                each["pid"] for each in json.loads(Path("out/live.json").read_text())["services"]
+            ]
+
+        first = {service["pid"] for service in run.services.values()}
+        wait_for(lambda: not first & {*pids()})
+        run.family += map(psutil.Process, pids())
+        assert not any(alive(member) for member in run.family if member.pid in first)
+        run.wait_until(run.time_s() + 4)
+        run.process.terminate()
+        run.finish()
+    summary, rows = summary_of("out"), columns("out")
+    assert_accounted_for("out")
+    assert not run.stderr
+    assert [event["label"] for event in summary["events"]] == [f"{n} killed" for n in names]
+    assert {"timeout", "decision_timeout", "testbed_lost"} <= {*summary["failed"]}
+    assert summary["dropped"] == 0
+    after = rows["created_s"] > max(event["until_s"] for event in summary["events"]) + 0.5
+    for route in ["edge", "cloud_rsu", "cloud_cellular"]:
+        assert (rows["outcome"][after & (rows["route"] == route)] == "success").mean() > 0.95
+    assert (rows["seen_up_s"][after] > 0).all()  # the new orchestrator has heard from everyone

@@ -9,12 +9,13 @@ from __future__ import annotations
 from math import floor, inf
 from typing import TYPE_CHECKING, Final, final
 
+from vecbed_core.faults import Condition
 from vecbed_core.heap import Entry
 from vecbed_core.link import KB_PER_MEGABIT, Link, Medium
 from vecbed_core.messages import COMPUTE, Job
 from vecbed_core.runtime import Runtime
 from vecbed_core.sharing import Owner
-from vecbed_core.task import LOSS, MOBILITY, NETWORK
+from vecbed_core.task import LOSS, MOBILITY, NETWORK, OUTAGE
 
 if TYPE_CHECKING:
     from vecbed_core.offloading import Offloading
@@ -22,14 +23,18 @@ if TYPE_CHECKING:
 
 @final
 class _Arrival(Entry):
-    def __init__(self, owner: Owner, job: Job) -> None:
+    def __init__(self, link: Link, job: Job) -> None:
         super().__init__()
-        self._owner: Final = owner
+        self._link: Final = link
         self._job: Final = job
 
     def happen(self, runtime: Runtime) -> None:
-        self._owner.reach(self.due)
-        self._owner.finished(self._job)
+        owner: Final = self._link.owner
+        owner.reach(self.due)
+        if self._link.down:
+            owner.failed(self._job, OUTAGE)
+        else:
+            owner.finished(self._job)
 
 
 @final
@@ -58,6 +63,7 @@ class FormulaLink(Link):
         self._good_gap_s = 1.0 / rate if rate > 0.0 else inf
         self._good_size_kb = size_kb
         self._gap_s = 0.0
+        self._size_kb = 0.0
         self._wait_s = 0.0
         self._attempts = 0.0
         self._attempted_kb = 0.0
@@ -70,17 +76,24 @@ class FormulaLink(Link):
         job.step = step
         self._attempts += 1.0
         self._attempted_kb += job.input_kb if step < COMPUTE else job.output_kb
-        if self._wait_s > self._longest_s:
+        if self.down:
+            owner.failed(job, OUTAGE)
+        elif self._wait_s > self._longest_s:
             owner.failed(job, NETWORK)
         elif owner.now + self._wait_s >= cutoff_s:
             owner.failed(job, MOBILITY)
-        elif self.medium.loses(job):
+        elif self.medium.loses(job, self.condition):
             owner.failed(job, LOSS)
         else:
             job.charge(self._wait_s)
-            owner.runtime.agenda.push(_Arrival(owner, job), owner.now + self._wait_s)
+            owner.runtime.agenda.push(_Arrival(self, job), owner.now + self._wait_s)
 
-    def delay_s(self) -> float:
+    def suffer(self, condition: Condition) -> None:
+        self.adjust(condition)
+        self.down = condition.down
+        self._adopt(self._gap_s, self._size_kb)
+
+    def quote_s(self) -> float:
         if self._wait_s > self._longest_s:
             return self._overloaded_reads_s
         return self._wait_s + self.medium.mean_propagation_s
@@ -104,7 +117,7 @@ class FormulaLink(Link):
 
     def _adopt(self, gap_s: float, size_kb: float) -> None:
         service_s = size_kb / self.rate
-        self._gap_s = gap_s
+        self._gap_s, self._size_kb = gap_s, size_kb
         self.load = min(1.0, service_s / gap_s)
         self._wait_s = service_s / (1.0 - self.load) if self.load < 1.0 else inf
         if self._wait_s <= self._longest_s:

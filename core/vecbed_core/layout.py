@@ -40,6 +40,11 @@ class Layout:
     def region_of(self, rsu: int) -> int:
         return rsu // self.region_rsus
 
+    def segment_of(self, address: int) -> int:
+        """Which of its region's RSUs this is; -1 for any other node."""
+        is_rsu = self.first_rsu <= address < self.first_fleet
+        return (address - self.first_rsu) % self.region_rsus if is_rsu else -1
+
     def cloud_address(self, region: int) -> int:
         return 1 + region
 

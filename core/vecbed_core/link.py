@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final, final
 
 from vecbed_core.draws import Draws
-from vecbed_core.messages import COMPUTE, Job
+from vecbed_core.faults import SOUND, Condition, Faults
+from vecbed_core.messages import COMPUTE, WLAN_UP, Job
 from vecbed_core.runtime import Node
 from vecbed_core.sharing import Owner, Shared
-from vecbed_core.task import LOSS, MOBILITY, NETWORK
+from vecbed_core.task import LOSS, MOBILITY, NETWORK, OUTAGE
 
 if TYPE_CHECKING:
-    from vecbed_core.offloading import LinkSettings
+    from vecbed_core.offloading import LinkSettings, Offloading
 
 KB_PER_MEGABIT: Final = 125.0
 
@@ -26,28 +27,36 @@ def pass_on(sender: Node, job: Job, to: int, step: int, delay_s: float) -> None:
 class Medium:
     """A kind of link, with what all links of that kind have in common."""
 
-    def __init__(self, name: str, settings: LinkSettings, seed: int) -> None:
+    def __init__(self, name: str, scenario: Offloading, faults: Faults) -> None:
+        settings: LinkSettings = getattr(scenario.links, name)
         self.name: Final = name
         self.settings: Final = settings
         self.rate_kb_s: Final[float] = settings.bandwidth_mbps * KB_PER_MEGABIT
-        self.buffer_kb: Final[float] = self.rate_kb_s * settings.buffer_s
+        self.buffer_s: Final[float] = settings.buffer_s
         self.mean_propagation_s: Final[float] = settings.propagation_s + settings.jitter_s / 2
+        self.down_reads_s: Final[float] = scenario.timeouts.task_s
         self._propagation_s: Final[float] = settings.propagation_s
         self._jitter_s: Final[float] = settings.jitter_s
         self._loss: Final[float] = settings.loss
-        self._jitter_draws: Final = Draws(seed, f"jitter/{name}")
-        self._loss_draws: Final = Draws(seed, f"loss/{name}")
+        self._jitter_draws: Final = Draws(scenario.seed, f"jitter/{name}")
+        self._loss_draws: Final = Draws(scenario.seed, f"loss/{name}")
+        self._faults: Final = faults
+        self._delayed: Final[bool] = any(e.link == name and e.delay_s for e in scenario.events)
 
     def carry(self, sender: Node, job: Job, to: int, step: int) -> None:
         """Send `job` across the distance, to take `step` at the node `to`."""
         delay_s = self._propagation_s
         if self._jitter_s > 0.0:
             delay_s += self._jitter_s * self._jitter_draws.uniform(job.task_id, step)
+        if self._delayed:
+            segment = sender.layout.segment_of(to if step == WLAN_UP else sender.address)
+            delay_s += self._faults.course(self.name, segment).at(sender.now).delay_s
         job.propagation_s += delay_s
         pass_on(sender, job, to, step, delay_s)
 
-    def loses(self, job: Job) -> bool:
-        return self._loss > 0.0 and self._loss_draws.uniform(job.task_id, job.step) < self._loss
+    def loses(self, job: Job, condition: Condition) -> bool:
+        loss = self._loss + (1.0 - self._loss) * (1.0 - condition.kept)
+        return loss > 0.0 and self._loss_draws.uniform(job.task_id, job.step) < loss
 
 
 class Link(Shared):
@@ -56,16 +65,19 @@ class Link(Shared):
     def __init__(self, owner: Owner, medium: Medium, typical_kb: float) -> None:
         super().__init__(owner, medium.rate_kb_s, 1, MOBILITY)
         self.medium: Final = medium
-        self._typical_s: Final = typical_kb / medium.rate_kb_s
+        self.condition = SOUND
+        self._typical_kb: Final = typical_kb
 
     def transfer(self, job: Job, step: int, cutoff_s: float) -> None:
         """Send the job's input or output. `cutoff_s` is when the vehicle leaves the cell."""
         job.step = step
         size_kb = job.input_kb if step < COMPUTE else job.output_kb
         self.catch_up()
-        if self.backlog + size_kb > self.medium.buffer_kb * (1.0 + 1e-12):
+        if self.down:
+            self.owner.failed(job, OUTAGE)
+        elif self.backlog + size_kb > self.rate * self.medium.buffer_s * (1.0 + 1e-12):
             self.owner.failed(job, NETWORK)
-        elif self.medium.loses(job):
+        elif self.medium.loses(job, self.condition):
             self.owner.failed(job, LOSS)
         else:
             self.load = 1.0
@@ -75,6 +87,22 @@ class Link(Shared):
         if self.jobs.size == 0:
             self.load = 0.0
 
+    def suffer(self, condition: Condition) -> None:
+        self.adjust(condition)
+        super().suffer(condition)
+
+    @final
+    def adjust(self, condition: Condition) -> None:
+        self.catch_up()
+        self.condition = condition
+        self.rate = self.medium.rate_kb_s * (1.0 if condition.down else condition.capacity)
+
+    @final
     def delay_s(self) -> float:
+        """What the load report says of this link."""
+        return self.medium.down_reads_s if self.down else self.quote_s() + self.condition.delay_s
+
+    def quote_s(self) -> float:
         """How long a typical transfer would take, if as many stayed beside it as there are now."""
-        return self.medium.mean_propagation_s + self._typical_s * float(self.jobs.size + 1)
+        typical_s = self._typical_kb / self.rate
+        return self.medium.mean_propagation_s + typical_s * float(self.jobs.size + 1)

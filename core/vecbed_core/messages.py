@@ -7,10 +7,11 @@ from typing import Final, final
 from mypy_extensions import mypyc_attr
 
 from vecbed_core.layout import ORCHESTRATOR
-from vecbed_core.runtime import Message, TaskMessage
+from vecbed_core.runtime import Message, Question, TaskMessage
 from vecbed_core.task import SUCCESS, Task
 
 UNSET: Final = -1
+ANY_VM: Final = -2  # in place of a VM: whichever is least loaded at the fallback, and there only
 
 # The steps of a job: the link or processor that it is on, or is travelling towards.
 WLAN_UP: Final = 0
@@ -28,11 +29,11 @@ HANDED_OVER: Final = 10  # WLAN down at the origin, after paying for a handover
 
 @final
 @mypyc_attr(acyclic=True)
-class Request(TaskMessage):
+class Request(Question):
     """Vehicle to orchestrator: where should this task run?"""
 
     def __init__(self, task: Task, lateness_s: float) -> None:
-        super().__init__(ORCHESTRATOR, task.id, 0.0, lateness_s)
+        super().__init__(task.id, lateness_s)
         self.task: Final = task
 
 
@@ -82,7 +83,7 @@ class Job(TaskMessage):
 
     def forward_to(self, vms_per_rsu: int) -> int:
         """The RSU that a job which is not run where it is should go to."""
-        return self.fallback if self.vm == UNSET else self.vm // vms_per_rsu
+        return self.fallback if self.vm < 0 else self.vm // vms_per_rsu
 
     def charge(self, elapsed_s: float) -> None:
         """Add time on a link or processor to the stage that the current step belongs to."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from vecbed_core import units
+from vecbed_core.events import Event, check_shares
 from vecbed_core.scenario import (
     MAX_APPS,
     ControlSettings,
@@ -147,11 +148,14 @@ class Offloading(Scenario):
     def tasks_per_s(self) -> float:
         return self.vehicles * self.scale * sum(a.share / a.gap_s for a in self.apps.values())
 
+    def problem_with(self, event: Event) -> str | None:
+        if event.link == "man" and event.rsus and self.links.man.scope == "region":
+            return "this region has one man link (links.man.scope), so it takes no rsus."
+        return super().problem_with(event)
+
     @model_validator(mode="after")
     def _workable(self) -> Self:
-        shares = sum(app.share for app in self.apps.values())
-        if abs(shares - 1) > 1e-3 + 1e-9:
-            raise ValueError(f"apps: the shares add up to {100 * shares:g}%, not 100%.")
+        check_shares("apps: the shares", sum(app.share for app in self.apps.values()))
         if self.workload.start_from_s > self.workload.start_until_s:
             raise ValueError("workload.start_from cannot be later than workload.start_until.")
         if self.timeouts.decision_s > self.timeouts.task_s:

@@ -23,6 +23,16 @@ class Progress:
     output: str = ""
 
 
+@dataclass(frozen=True)
+class Restart:
+    """A service that the scenario killed has rejoined the run."""
+
+    host: int
+    name: str
+    killed_s: float
+    back_s: float
+
+
 class Hosted(Protocol):
     """The nodes of one host, as a whole."""
 

@@ -14,7 +14,7 @@ from mypy_extensions import i64, mypyc_attr
 
 from vecbed_core.agenda import Agenda
 from vecbed_core.heap import Entry
-from vecbed_core.layout import Layout
+from vecbed_core.layout import ORCHESTRATOR, Layout
 
 # A live run is faithful if the 99th percentile of its tasks' lateness is at most this.
 FAITHFUL_LATENESS_S: Final = 0.025
@@ -52,6 +52,15 @@ class TaskMessage(Message):
         node.receive(self)
 
 
+@mypyc_attr(acyclic=True)
+class Question(TaskMessage):
+    """What a vehicle asks the orchestrator."""
+
+    def __init__(self, task_id: int, lateness_s: float) -> None:
+        super().__init__(ORCHESTRATOR, task_id, 0.0, lateness_s)
+        self.waited_s = 0.0  # for the orchestrator to end a pause
+
+
 @final
 class Alarm(Entry):
     """A node's own timer."""
@@ -77,7 +86,10 @@ class Node:
         self.now = max(self.now, time_s)
 
     def start(self) -> None:
-        """Called once, at time 0."""
+        """Called once: at time 0, or when its host has been restarted."""
+
+    def introduce(self) -> None:
+        """Called when the orchestrator has been restarted, and knows nothing."""
 
     def receive(self, message: Message) -> None:
         raise NotImplementedError
@@ -102,6 +114,7 @@ class Runtime:
 
     def start(self) -> None:
         for node in self.nodes:
+            node.reach(self.time_s)
             node.start()
 
     def send(self, message: Message, due: float) -> None:

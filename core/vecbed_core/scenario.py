@@ -1,11 +1,14 @@
 """The settings that every kind of run has, checked. The values themselves live in `presets/`."""
 
 import itertools
+from math import prod
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
 from vecbed_core import units
+from vecbed_core.errors import choices
+from vecbed_core.events import MAX_EVENTS, Event
 from vecbed_core.settings import (
     YEAR_S,
     AnyCase,
@@ -68,6 +71,7 @@ class Scenario(Settings):
     control: ControlSettings
     timeouts: Timeouts
     live: LiveSettings
+    events: list[Event] = Field(max_length=MAX_EVENTS)
     policy_options: dict[str, dict[str, JsonValue]]
 
     @property
@@ -78,6 +82,12 @@ class Scenario(Settings):
     def tasks_per_s(self) -> float:
         """The mean rate at which all vehicles together create tasks."""
         raise NotImplementedError
+
+    @property
+    def services(self) -> list[str]:
+        """The processes of a live run."""
+        servers = ["orchestrator", "rsus", *([] if self.kind == "market" else ["cloud"])]
+        return [*servers, *(f"fleet-{i}" for i in range(self.live.fleets))]
 
     @property
     def step_s(self) -> float:
@@ -101,7 +111,31 @@ class Scenario(Settings):
             )
         check_limit("vehicles x scale", self.vehicles * self.scale, MAX_VEHICLES)
         check_limit("road.rsus x scale", self.road.rsus * self.scale, MAX_RSUS)
-        check_limit("the number of tasks a second", self.tasks_per_s, MAX_TASKS_PER_S)
+        surges = [event for event in self.events if event.rate and event.rate > 1]
+        peaks = [
+            prod(other.rate or 1 for other in surges if other.at_s <= event.at_s < other.until_s)
+            for event in surges
+        ]
+        peak_per_s = self.tasks_per_s * max(peaks, default=1)
+        check_limit("the number of tasks a second", peak_per_s, MAX_TASKS_PER_S)
         years = (self.arrivals or 0) / self.tasks_per_s / YEAR_S if self.tasks_per_s else 0
         check_limit("the number of years that those arrivals take", years, 50)
+        for index, event in enumerate(self.events):
+            if problem := self.problem_with(event):
+                raise ValueError(f"events.{index}: {problem}")
         return self
+
+    def problem_with(self, event: Event) -> str | None:
+        if self.arrivals is None and event.at_s >= self.duration_s:
+            at, end = map(units.TIME.write, (event.at_s, self.duration_s))
+            return f"it is at {at}, and the run ends at {end}. Lengthen duration, or move it."
+        if max(event.rsus or [0]) >= self.road.rsus:
+            return f"RSUs are numbered from 0 to {self.road.rsus - 1}."
+        for name in [*(event.apps or []), *(event.shares or [])]:
+            if name not in self.app_names:
+                return f"no app is '{name:.40}'. {choices(name, self.app_names)}"
+        if event.service is not None and event.service not in self.services:
+            return f"no service is '{event.service:.40}'. {choices(event.service, self.services)}"
+        if event.service is not None and self.clock != "live":
+            return "only a live run has processes to kill. Use rsu-down, cloud-down or pause."
+        return None

@@ -10,10 +10,12 @@ from __future__ import annotations
 from math import inf
 from typing import Final
 
+from vecbed_core.faults import Condition
 from vecbed_core.heap import Heap
 from vecbed_core.messages import Job
 from vecbed_core.meter import Metered
 from vecbed_core.runtime import Node, Runtime
+from vecbed_core.task import OUTAGE
 
 
 class Owner(Node):
@@ -35,7 +37,8 @@ class Shared(Metered):
     def __init__(self, owner: Owner, rate: float, lanes: int, cutoff_cause: int) -> None:
         super().__init__()
         self.owner: Final = owner
-        self.rate: Final = rate
+        self.rate = rate
+        self.down = False
         self.jobs: Final = Heap()
         self.backlog = 0.0  # work left, over all jobs, as of the last `catch_up`
         self._lanes: Final = float(lanes)
@@ -73,16 +76,30 @@ class Shared(Metered):
         if job is None:
             self._set_timer()
             return
-        job.left = 0.0 if finishing else job.due - self._progress
-        job.charge(self.updated_s - job.entered_s)
-        self.backlog -= job.left
-        self.jobs.remove(job)
-        self.release(job)
+        self._leave(job, 0.0 if finishing else job.due - self._progress)
         self._set_timer()
         if finishing:
             self.owner.finished(job)
         else:
             self.owner.failed(job, self._cutoff_cause)
+
+    def suffer(self, condition: Condition) -> None:
+        """Going down fails every job here. Call `catch_up` before changing the rate."""
+        self.catch_up()
+        self.down = condition.down
+        while self.down and self.jobs.size:
+            job = self._first()
+            self._leave(job, job.due - self._progress)
+            self.owner.failed(job, OUTAGE)
+        self.owner.runtime.agenda.remove(self)
+        self._set_timer()
+
+    def _leave(self, job: Job, left: float) -> None:
+        job.left = left
+        job.charge(self.updated_s - job.entered_s)
+        self.backlog -= left
+        self.jobs.remove(job)
+        self.release(job)
 
     def _speed(self, count: float) -> float:
         return self.rate if count <= self._lanes else self.rate * self._lanes / count

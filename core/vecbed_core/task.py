@@ -37,8 +37,9 @@ MOBILITY: Final = 4
 ROUTE_CLOSED: Final = 5
 DECISION_TIMEOUT: Final = 6
 TIMEOUT: Final = 7
-TESTBED_OVERLOAD: Final = 8  # from here on the fault is ours, and no policy is taught it
-TESTBED_LOST: Final = 9
+OUTAGE: Final = 8
+TESTBED_OVERLOAD: Final = 9  # from here on the fault is ours, and no policy is taught it
+TESTBED_LOST: Final = 10
 OUTCOME_NAMES: Final = [
     "success",
     "capacity",
@@ -48,6 +49,7 @@ OUTCOME_NAMES: Final = [
     "route_closed",
     "decision_timeout",
     "timeout",
+    "outage",
     "testbed_overload",
     "testbed_lost",
 ]

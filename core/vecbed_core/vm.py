@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from vecbed_core.messages import COMPUTE, UNSET, Job
+from vecbed_core.messages import COMPUTE, Job
 from vecbed_core.sharing import Owner, Shared
 from vecbed_core.task import TIMEOUT
 
@@ -53,7 +53,7 @@ class VmPool:
 
     def admit(self, job: Job) -> bool:
         """Run `job` on the VM that it names, or else on the least loaded, if that has room."""
-        if job.vm != UNSET:
+        if job.vm >= 0:
             return self.vms[job.vm % len(self.vms)].admit(job)
         best = self.vms[0]
         for vm in self.vms:
@@ -61,7 +61,13 @@ class VmPool:
                 best = vm
         return best.admit(job)
 
+    def down(self) -> bool:
+        return self.vms[0].down
+
     def utilisation(self) -> float:
+        """A server that is down reads as full."""
+        if self.down():
+            return 1.0
         used: i64 = 0
         for vm in self.vms:
             used += vm.used

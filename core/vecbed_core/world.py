@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final, final
 
+from vecbed_core.faults import Faults
 from vecbed_core.layout import Layout
 from vecbed_core.link import Medium
 from vecbed_core.road import Road
@@ -20,6 +21,7 @@ class Ground:
     def __init__(self, scenario: Scenario) -> None:
         self.layout: Final = Layout(scenario)
         self.road: Final = Road(scenario)
+        self.faults: Final = Faults(scenario)
         self.speed: Final[float] = scenario.speed
         self.duration_s: Final[float] = scenario.duration_s
         self.control_latency_s: Final[float] = scenario.control.latency_s
@@ -32,10 +34,10 @@ class World(Ground):
         super().__init__(scenario)
         self.scenario: Final = scenario
         self.apps: Final = apps_of(scenario)
-        self.wlan: Final = Medium("wlan", scenario.links.wlan, scenario.seed)
-        self.man: Final = Medium("man", scenario.links.man, scenario.seed)
-        self.wan: Final = Medium("wan", scenario.links.wan, scenario.seed)
-        self.cellular: Final = Medium("cellular", scenario.links.cellular, scenario.seed)
+        self.wlan: Final = Medium("wlan", scenario, self.faults)
+        self.man: Final = Medium("man", scenario, self.faults)
+        self.wan: Final = Medium("wan", scenario, self.faults)
+        self.cellular: Final = Medium("cellular", scenario, self.faults)
         self.man_is_regional: Final[bool] = scenario.links.man.scope == "region"
         self.results_follow: Final[bool] = scenario.road.handover == "follow"
         self.vms_per_rsu: Final[int] = scenario.edge.vms

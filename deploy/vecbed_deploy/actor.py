@@ -75,6 +75,11 @@ async def _serve(plan: Plan, index: int) -> str:
 def _desk(plan: Plan, scenario: Scenario, host: Host, output: _Output) -> Desk:
     if scenario.policy in BUILT_IN:
         return TimedDesk(catalogue.create(scenario), scenario.speed)
+    if catalogue.is_remote(scenario.policy):
+        from vecbed_orchestrator.remote.desk import RemoteDesk
+
+        proxy = catalogue.proxy_of(scenario)
+        return RemoteDesk(catalogue.create(scenario, proxy), proxy, scenario.speed, host.act)
     os.chdir(plan.cwd)
     os.environ.update(plan.environ)
     if "HOME" not in plan.environ:

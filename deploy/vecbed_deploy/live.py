@@ -3,19 +3,23 @@
 import contextlib
 import queue
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from time import monotonic
 
 import grpc
 
 from vecbed_core.errors import PolicyError, RunError
 from vecbed_core.meter import LoadSample
-from vecbed_core.progress import Progress
-from vecbed_deploy.local_ray import Endpoint
+from vecbed_core.progress import Progress, Restart
+from vecbed_core.scenario import Scenario
+from vecbed_deploy.kills import Kills
+from vecbed_deploy.local_ray import Endpoint, LocalRay
 from vecbed_proto import testbed_pb2 as pb
+from vecbed_proto.channels import CHANNEL_OPTIONS
 from vecbed_proto.testbed_pb2_grpc import HostStub
-from vecbed_services.channels import CHANNEL_OPTIONS
 
+# A status holds all the rows since the last.
+_OPTIONS = [*CHANNEL_OPTIONS, ("grpc.max_receive_message_length", -1)]
 _CONNECT_TIMEOUT_S = 60.0
 _LEAD_S = 0.1  # from the word to start to model time 0
 _POLL_S = 0.1
@@ -25,11 +29,13 @@ _SILENCE_S = 30.0  # a host that says nothing for this long is taken for dead
 class LiveRun:
     """Always `close` it."""
 
-    def __init__(self, endpoints: list[Endpoint]) -> None:
-        self._names = [endpoint.name for endpoint in endpoints]
-        self._addresses = [endpoint.address for endpoint in endpoints]
-        self._channels = [grpc.insecure_channel(to, CHANNEL_OPTIONS) for to in self._addresses]
-        self._stubs = [HostStub(channel) for channel in self._channels]
+    def __init__(self, scenario: Scenario, ray: LocalRay, endpoints: list[Endpoint]) -> None:
+        self.endpoints = endpoints
+        self.on_rejoin: Callable[[], None] = lambda: None
+        self._names = scenario.services
+        self._speed = scenario.speed
+        self._kills = Kills(scenario, ray)
+        self._channels = [grpc.insecure_channel(each.address, _OPTIONS) for each in endpoints]
         self._news: queue.SimpleQueue[tuple[int, pb.Status | RunError | None]] = queue.SimpleQueue()
         self._told: dict[tuple[str, int], object] = {}  # a call that is dropped is cancelled
         self._drain = False
@@ -42,31 +48,44 @@ class LiveRun:
         for channel in self._channels:
             channel.close()
 
-    def __iter__(self) -> Iterator[Progress]:
-        hosts = range(len(self._stubs))
+    def __iter__(self) -> Iterator[Progress | Restart]:
+        hosts, kills = range(len(self._names)), self._kills
         fleets = {host for host in hosts if self._names[host].startswith("fleet")}
         servers = set(hosts) - fleets
-        self._start()
+        self._connect(hosts)
+        self._epoch_s = monotonic() + _LEAD_S
+        for host in hosts:
+            self._run(host)
         running, busy = set(hosts), set(fleets)
         # Silence is counted in polls, so that a driver that was itself suspended blames no one.
         silent_s, polled_s = [0.0] * len(hosts), monotonic()
         while running:
             if self._drain:
-                self._tell("Drain", fleets)
-            if not busy:
+                kills.hurry()
+                self._tell("Drain", fleets - kills.down.keys())
+            for host, killed_s, endpoint in kills.step(self._time_s()):
+                back_s = self._rejoin(host, endpoint, _LEAD_S * self._speed * (host in fleets))
+                busy |= {host} & fleets
+                yield Restart(host, endpoint.name, killed_s, back_s)
+            if not busy and not kills.down:
+                kills.hurry()
                 # Fleets go last: they count whatever a stalled server sends them too late.
                 self._tell("Finish", servers & running or fleets)
             waited_s, polled_s = min(monotonic() - polled_s, 2 * _POLL_S), monotonic()
             for host in running:
-                silent_s[host] += waited_s
+                silent_s[host] = 0.0 if host in kills.down else silent_s[host] + waited_s
                 if silent_s[host] > _SILENCE_S:
                     raise RunError(f"{self._names[host]} has not answered for {_SILENCE_S:.0f} s.")
             try:
-                host, status = self._news.get(timeout=_POLL_S)
+                next_kill_s = max(0.0, kills.next_s() - self._time_s()) / self._speed
+                host, status = self._news.get(timeout=min(_POLL_S, next_kill_s))
             except queue.Empty:
                 continue
             if isinstance(status, RunError):
-                raise status
+                if host not in kills.down:
+                    raise status
+                kills.down[host].gone = True
+                continue
             if status is None:
                 running.remove(host)
                 continue
@@ -80,26 +99,48 @@ class LiveRun:
             if status.drained:
                 busy.discard(host)
 
-    def _start(self) -> None:
-        peers = pb.Peers(addresses=self._addresses)
-        calls = [stub.Connect.future(peers, _CONNECT_TIMEOUT_S) for stub in self._stubs]
-        for host, call in enumerate(calls):
+    def _time_s(self) -> float:
+        return (monotonic() - self._epoch_s) * self._speed
+
+    def _connect(self, hosts: Iterable[int], from_s: float = 0.0) -> None:
+        down = self._kills.down
+        addresses = ["" if i in down else each.address for i, each in enumerate(self.endpoints)]
+        peers = pb.Peers(addresses=addresses, from_s=from_s)
+        calls = {
+            host: HostStub(self._channels[host]).Connect.future(peers, _CONNECT_TIMEOUT_S)
+            for host in hosts
+        }
+        for host, call in calls.items():
             if call.exception() is not None:
                 raise self._death(host)
-        start = pb.Start(epoch_s=monotonic() + _LEAD_S)
-        for host in range(len(self._stubs)):
-            threading.Thread(target=self._follow, args=(host, start), daemon=True).start()
+
+    def _run(self, host: int) -> None:
+        threading.Thread(target=self._follow, args=(host,), daemon=True).start()
+
+    def _rejoin(self, host: int, endpoint: Endpoint, lead_s: float) -> float:
+        """Returns when its nodes start. A fleet needs a lead, or its first answers are lost."""
+        self.endpoints[host] = endpoint
+        self._channels[host].close()
+        self._channels[host] = grpc.insecure_channel(endpoint.address, _OPTIONS)
+        self._told.pop(("Drain", host), None)
+        from_s = self._time_s() + lead_s
+        self._connect([host], from_s)
+        self._run(host)
+        self._connect({*range(len(self.endpoints))} - {host, *self._kills.down})
+        self.on_rejoin()
+        return from_s
 
     def _tell(self, method: str, hosts: set[int]) -> None:
         """Call each host once, without waiting: its statuses show whether it heard."""
         for host in hosts:
             if (method, host) not in self._told:
-                self._told[method, host] = getattr(self._stubs[host], method).future(pb.Ack())
+                stub = HostStub(self._channels[host])
+                self._told[method, host] = getattr(stub, method).future(pb.Ack())
 
-    def _follow(self, host: int, start: pb.Start) -> None:
+    def _follow(self, host: int) -> None:
         ending: RunError | None = self._death(host)
         with contextlib.suppress(grpc.RpcError, ValueError):  # ValueError: we closed the channel
-            for status in self._stubs[host].Run(start):
+            for status in HostStub(self._channels[host]).Run(pb.Start(epoch_s=self._epoch_s)):
                 self._news.put((host, status))
             ending = None
         self._news.put((host, ending))

@@ -26,6 +26,7 @@ from vecbed_deploy.processes import end_session
 
 # Ray adds about 65 bytes to make its sockets' paths, and Unix allows 103 to 107 in all.
 _LONGEST_TEMP_DIR = 20
+START_TIMEOUT_S = 600.0  # a policy's constructor may load a large model
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class LocalRay:
         with (self._folder / "head.log").open("wb") as log:
             self._head = subprocess.Popen(
                 [sys.executable, "-c", "from vecbed_deploy.ray_head import main; main()"],
+                bufsize=0,  # or a line could wait in the buffer, unseen by `select`
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -59,13 +61,17 @@ class LocalRay:
                 env=environ,
                 start_new_session=True,
             )
-        assert self._head.stdin
-        with contextlib.suppress(BrokenPipeError):  # `endpoints` will say why
-            pickle.dump(plan, self._head.stdin)
-            self._head.stdin.flush()
+        self._send(plan)
+
+    def kill(self, host: int) -> None:
+        self._send(("kill", host))
+
+    def start_again(self, host: int) -> None:
+        """`endpoints` will have it."""
+        self._send(("start", host))
 
     def endpoints(self, timeout_s: float) -> list[Endpoint] | None:
-        """The hosts, or None if they are not all listening within the time."""
+        """The hosts last started, or None if they are not all listening within the time."""
         assert self._head.stdout
         if not select.select([self._head.stdout], [], [], timeout_s)[0]:
             return None
@@ -87,3 +93,9 @@ class LocalRay:
         end_session(self._head.pid)
         self._head.wait()
         shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _send(self, message: object) -> None:
+        assert self._head.stdin
+        pipe = open(self._head.stdin.fileno(), "wb", closefd=False)  # noqa: SIM115
+        with contextlib.suppress(BrokenPipeError), pipe:  # `endpoints` will say why
+            pickle.dump(message, pipe)

@@ -7,20 +7,23 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from vecbed.comparison import compare
+    from vecbed.conformance import check
     from vecbed.result import Result
     from vecbed.running import run
+    from vecbed.stressing.trial import Stress, stress
     from vecbed.sweeping import Sweep, sweep
     from vecbed.training import train
     from vecbed_core.errors import InputError, PolicyError, RunError, VecbedError
     from vecbed_core.market.terms import Arrival, MarketApp, Offer
     from vecbed_core.task import App, Route, Task
     from vecbed_orchestrator.market.policy import MarketSetup, MarketView, Reply
-    from vecbed_orchestrator.policy import Hardware, Outcome, Setup, View
+    from vecbed_orchestrator.policy import Candidate, Hardware, Outcome, Placement, Setup, View
     from vecbed_orchestrator.user_policy import Policy, PricingPolicy
 
 __all__ = [
     "App",
     "Arrival",
+    "Candidate",
     "Hardware",
     "InputError",
     "MarketApp",
@@ -28,6 +31,7 @@ __all__ = [
     "MarketView",
     "Offer",
     "Outcome",
+    "Placement",
     "Policy",
     "PolicyError",
     "PricingPolicy",
@@ -36,12 +40,15 @@ __all__ = [
     "Route",
     "RunError",
     "Setup",
+    "Stress",
     "Sweep",
     "Task",
     "VecbedError",
     "View",
+    "check",
     "compare",
     "run",
+    "stress",
     "sweep",
     "train",
 ]
@@ -50,11 +57,20 @@ __all__ = [
 _HOMES = {
     "vecbed_core.errors": ["InputError", "PolicyError", "RunError", "VecbedError"],
     "vecbed_core.task": ["App", "Route", "Task"],
-    "vecbed_orchestrator.policy": ["Hardware", "Outcome", "Setup", "View"],
+    "vecbed_orchestrator.policy": [
+        "Candidate",
+        "Hardware",
+        "Outcome",
+        "Placement",
+        "Setup",
+        "View",
+    ],
     "vecbed_orchestrator.user_policy": ["Policy", "PricingPolicy"],
     "vecbed_core.market.terms": ["Arrival", "MarketApp", "Offer"],
     "vecbed_orchestrator.market.policy": ["MarketSetup", "MarketView", "Reply"],
     "vecbed.comparison": ["compare"],
+    "vecbed.conformance": ["check"],
+    "vecbed.stressing.trial": ["Stress", "stress"],
     "vecbed.training": ["train"],
     "vecbed.result": ["Result"],
     "vecbed.running": ["run"],

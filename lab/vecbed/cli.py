@@ -25,6 +25,11 @@ app = typer.Typer(
 )
 
 ScenarioArgument = Annotated[str, typer.Argument(help="A YAML file, or a preset.")]
+_POLICY_FORMS = "A built-in, file.py:Class, module:Class, saved.json or grpc://host:port."
+PolicyOption = Annotated[str | None, typer.Option(metavar="P", help=_POLICY_FORMS)]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A new folder. Default: under runs/.")
+]
 Duration = Annotated[
     str | None, typer.Option(metavar="TIME", help="Such as 60s or 5min, warm-up included.")
 ]
@@ -70,10 +75,7 @@ def _exit_code_of_signal() -> Iterator[None]:
 @_exit_code_of_signal()
 def run(
     scenario: ScenarioArgument = "highway",
-    policy: Annotated[
-        str | None,
-        typer.Option(metavar="P", help="A built-in, file.py:Class, module:Class or trained.json."),
-    ] = None,
+    policy: PolicyOption = None,
     clock: Annotated[
         str | None, typer.Option(metavar="live|virtual", help="Real time on Ray, or flat out.")
     ] = None,
@@ -92,9 +94,7 @@ def run(
     metrics_port: Annotated[
         int | None, typer.Option(metavar="PORT", help="For /metrics. Live default: a free port.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A new folder. Default: under runs/.")
-    ] = None,
+    out: Out = None,
 ) -> None:
     """Run a scenario, and write its results and report. Flags override the scenario."""
     from vecbed.display import Terminal
@@ -163,9 +163,84 @@ def sweep(
 
 
 @app.command()
+@_exit_code_of_signal()
+def stress(
+    scenario: ScenarioArgument = "highway",
+    policy: PolicyOption = None,
+    shape: Annotated[
+        str, typer.Option(metavar="ramp|step|burst|soak", help="A ramp finds the highest rate.")
+    ] = "ramp",
+    limit: Annotated[str, typer.Option(metavar="TIME", help="On p99 decision time.")] = "50ms",
+    timeouts: Annotated[str, typer.Option(metavar="X%", help="The most allowed.")] = "0.1%",
+    rate: Annotated[
+        float | None, typer.Option(metavar="R", help="Requests/s at the top. A ramp's is 50,000.")
+    ] = None,
+    base_rate: Annotated[
+        float | None, typer.Option(metavar="R", help="Default: a quarter of that; in a ramp, 50.")
+    ] = None,
+    min_rate: Annotated[
+        float | None, typer.Option(metavar="R", help="Fail a ramp that ends below this.")
+    ] = None,
+    hold: Annotated[str, typer.Option(metavar="TIME", help="How long a level lasts.")] = "10s",
+    duration: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Of a soak. Default: 5min.")
+    ] = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    out: Out = None,
+) -> None:
+    """Load an orchestrator live. Exits with 3 if it fails, or 4 if the testbed gave way first."""
+    from vecbed.stressing import trial
+    from vecbed_core.scenario_file import assignment
+
+    result = trial.stress(
+        scenario,
+        policy=policy,
+        shape=shape.lower(),
+        limit=limit,
+        timeouts=timeouts,
+        rate=rate,
+        base_rate=base_rate,
+        min_rate=min_rate,
+        hold=hold,
+        duration=duration,
+        seed=seed,
+        set=dict(map(assignment, settings or [])),
+        out=out,
+    )
+    if not result.passed:
+        raise typer.Exit(4 if result.summary["saturated"] == "testbed" else 3)
+
+
+@app.command()
+def check(
+    policy: Annotated[str, typer.Argument(help=_POLICY_FORMS)],
+    scenario: Annotated[
+        str | None, typer.Argument(help="Default: highway. Give cell-v for a pricing server.")
+    ] = None,
+    settings: Settings = None,
+) -> None:
+    """Run the conformance suite on a policy. Exits with 3 if a check fails."""
+    from vecbed import conformance
+    from vecbed_core.scenario_file import assignment
+
+    findings = conformance.check(policy, scenario, set=dict(map(assignment, settings or [])))
+    if any(finding.passed is False for finding in findings):
+        raise typer.Exit(3)
+
+
+@app.command()
+def contract() -> None:
+    """Print policy.proto, the gRPC contract for an orchestrator in any language."""
+    from importlib import resources
+
+    print((resources.files("vecbed_proto") / "policy.proto").read_text(encoding="utf-8"), end="")
+
+
+@app.command()
 def report(
     folders: Annotated[list[Path], typer.Argument(help="Run folders. The first is the baseline.")],
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: under runs/.")] = None,
+    out: Out = None,
 ) -> None:
     """Compare run folders. Runs that differ only in their seed count as repeats."""
     from vecbed import comparison
@@ -219,7 +294,9 @@ def policies() -> None:
             options = f" Options: {', '.join(policy.options)}." if policy.options else ""
             print(f"  {name:<14}{policy.about}{options}")
         print()
-    print("For your own, give file.py:Class or module:Class. `vecbed init` writes one.")
+    print(
+        "For your own, give file.py:Class, module:Class or grpc://host:port. `vecbed init` writes one."
+    )
 
 
 @app.command()

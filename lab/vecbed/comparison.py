@@ -82,6 +82,21 @@ def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Ro
     means, gaps = estimates.intervals(rows, factors), estimates.differences(rows, factors)
     for name, table in (("results", rows), ("intervals", means), ("differences", gaps)):
         folder.replace(path / f"{name}.csv", _csv(table))
+    if events := estimates.events(runs):
+        folder.replace(path / "events.csv", _csv(events))
+    unit = "$/arrival" if kind == "market" else "QoE points"
+    event_headings = ["Event", *factors, f"Loss ({unit})", "Recovered", "After (s)"]
+    event_lines = [
+        [
+            loss["event"],
+            *(str(loss[name]) for name in factors),
+            _estimate(loss, ".4g" if kind == "market" else ".2f"),
+            f"{recovery['seeds']} of {recovery['runs']}",
+            _estimate(recovery, ",.1f"),
+        ]
+        for loss, recovery in zip(events[::2], events[1::2], strict=True)
+    ]
+    event_lines.sort(key=lambda line: int(line[0].partition(".")[0]))
     sections = [
         {
             "title": "All apps" if app == estimates.ALL else app,
@@ -98,12 +113,14 @@ def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Ro
         headings=[*factors, "Seeds", *headings],
         sections=sections,
         notes=notes,
+        events=[event_headings, *event_lines] if events else [],
     )
     folder.replace(path / "report.html", page)
     if not quiet:
         overall = _table(_of(means, estimates.ALL), factors, kind, "")
         lines = [*notes, f"Results: {path / 'results.csv'}", f"Report:  {path / 'report.html'}"]
-        show_table([*factors, "Seeds", *headings], overall, lines)
+        show_table([*factors, "Seeds", *headings], overall, [])
+        show_table(event_headings, event_lines, lines)
     return rows
 
 
@@ -115,13 +132,17 @@ def _table(table: list[Row], factors: list[str], kind: str, sign: str) -> list[l
     lines: dict[tuple[Any, ...], list[str]] = {}
     for row in table:
         if headline := estimates.HEADLINES[kind].get(row["metric"]):
-            form, scale = headline.form, headline.scale
             key = tuple(row[name] for name in factors)
-            text = wording.number(row["mean"], sign + form, scale=scale)
-            if row["high"] is not None:
-                text += f" ± {scale * (row['high'] - row['mean']):{form.replace('4g', '2g')}}"
+            text = _estimate(row, headline.form, headline.scale, sign)
             lines.setdefault(key, [*map(str, key), str(row["seeds"])]).append(text)
     return list(lines.values())
+
+
+def _estimate(row: Row, form: str, scale: float = 1, sign: str = "") -> str:
+    text = wording.number(row["mean"], sign + form, scale=scale)
+    if row["high"] is None:
+        return text
+    return f"{text} ± {scale * (row['high'] - row['mean']):{form.replace('4g', '2g')}}"
 
 
 def _scalar(value: object) -> object:

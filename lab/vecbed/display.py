@@ -127,6 +127,9 @@ class Terminal(Display):
         summary = result.summary
         with contextlib.suppress(OSError):  # the terminal has hung up
             self._console.print(_table(summary))
+            if summary["events"]:
+                headings = wording.event_headings(summary["kind"])
+                self._console.print(_sheet(headings, wording.event_cells(summary)))
             if summary["failed"]:
                 causes = ", ".join(f"{cause} {n:,}" for cause, n in summary["failed"].items())
                 self._say(f"{'Not sold' if 'ledger' in summary else 'Failures'}: {causes}")
@@ -189,15 +192,21 @@ def _table(summary: dict[str, Any]) -> Table:
     return table
 
 
-def show_table(headings: list[str], lines: list[list[str]], after: list[str]) -> None:
+def _sheet(headings: list[str], lines: list[list[str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD)
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="right" if index else "left")
     for line in lines:
         table.add_row(*line)
+    return table
+
+
+def show_table(headings: list[str], lines: list[list[str]], after: list[str]) -> None:
     console = _Console()
-    console.print(table)
-    console.print("\n".join(after), soft_wrap=True)
+    if lines:
+        console.print(_sheet(headings, lines))
+    for line in after:
+        console.print(line, soft_wrap=True)
 
 
 @contextlib.contextmanager

@@ -66,6 +66,19 @@ def tidy(runs: Iterable[Run]) -> list[Row]:
     return rows
 
 
+def events(runs: Iterable[Run]) -> list[Row]:
+    """Each event's loss and time to recover, over seeds. The time is of those that recovered."""
+    groups = defaultdict(list)
+    for factors, summary in runs:
+        for number, event in enumerate(summary["events"], 1):
+            groups[*factors.items(), ("event", f"{number}. {event['label']}")].append(event)
+    return [
+        dict(key) | {"metric": metric, "runs": len(each), **interval(one[metric] for one in each)}
+        for key, each in groups.items()
+        for metric in ("loss", "recovery_s")
+    ]
+
+
 def interval(values: Iterable[float | None]) -> Row:
     """The mean, and Student's 95% interval for it, which one value cannot give."""
     known = np.array([value for value in values if value is not None])

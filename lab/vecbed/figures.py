@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from vecbed import wording
 from vecbed.timeline import Timeline, ratio
 from vecbed_core.runtime import FAITHFUL_LATENESS_S
-from vecbed_core.scenario import Scenario
 
 Figure = dict[str, Any]
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C"]
 COLOURS += ["#000000", "#F0E442"]
+_MOST_MARKS = 50
 
 
 def plot(title: str, note: str, traces: list[Figure], x: str, y: str, **layout: Any) -> Figure:
@@ -60,17 +60,30 @@ def bars(title: str, note: str, x: str, rows: list[str], parts: dict[str, list[f
     return plot(title, note, traces, x, "", barmode="stack", yaxis=y)
 
 
+def _band(start: float, end: float, rgb: str) -> Figure:
+    band = {"type": "rect", "yref": "paper", "x0": start, "x1": end, "y0": 0, "y1": 1}
+    return band | {"fillcolor": f"rgba({rgb},0.11)", "line": {"width": 0}}
+
+
 class OverTime:
     """Draws arrays that have a value for each of the timeline's bins."""
 
-    def __init__(self, scenario: Scenario, end_s: float, timeline: Timeline) -> None:
+    def __init__(self, summary: dict[str, Any], timeline: Timeline) -> None:
+        end_s = summary["duration_s"]
         self._timeline = timeline
         self._unit, size_s = wording.time_unit(end_s)
         self._shown = timeline.edges_s[:-1] < end_s
         edges = timeline.edges_s / size_s
         self._middles = values(((edges[:-1] + edges[1:]) / 2)[self._shown])
         self._end = float(edges[self._shown.sum()])
-        self._warmup = scenario.warmup_s / size_s
+        self._shapes = [_band(0, summary["warmup_s"] / size_s, "120,130,145")]
+        self._numbers = []
+        for number, event in enumerate(summary["events"][:_MOST_MARKS], 1):
+            start = event["at_s"] / size_s
+            self._shapes.append(_band(start, (event["until_s"] or end_s) / size_s, "213,94,0"))
+            place = {"x": start, "y": 1, "yref": "paper", "xanchor": "left", "yanchor": "top"}
+            style = {"showarrow": False, "bgcolor": "#fff", "font": {"color": "#8f2410"}}
+            self._numbers.append({"text": f"<b>{number}</b>", **place, **style})
 
     def line(self, y: NDArray[Any], colour: int = 0, dash: str = "solid", **more: Any) -> Figure:
         style = {"color": COLOURS[colour % len(COLOURS)], "width": 1.8, "dash": dash}
@@ -94,10 +107,9 @@ class OverTime:
         self, title: str, note: str, traces: list[Figure], y: str, whole: bool = False
     ) -> Figure:
         """`whole` fixes the scale at 0 to 100."""
-        warmup = {"type": "rect", "yref": "paper", "x0": 0, "x1": self._warmup, "y0": 0, "y1": 1}
-        warmup |= {"fillcolor": "rgba(120,130,145,0.13)", "line": {"width": 0}}
-        layout: Figure = {"shapes": [warmup], "hovermode": "x unified"}
+        layout: Figure = {"shapes": self._shapes, "annotations": self._numbers}
         layout |= {
+            "hovermode": "x unified",
             "xaxis": {"range": [0, self._end]},
             "yaxis": {"range": [0, 102]} if whole else {},
         }

@@ -35,7 +35,8 @@ def claim(out: Path | None, scenario: Scenario) -> Path:
     """Make `out`, or a new folder under `runs/`, and write the scenario there."""
     check(out)
     with _explained(out):
-        folder = fresh(scenario.policy.rpartition(":")[2]) if out is None else out.expanduser()
+        label = "grpc" if "://" in scenario.policy else scenario.policy.rpartition(":")[2]
+        folder = fresh(label) if out is None else out.expanduser()
         folder.mkdir(parents=True, exist_ok=True)
         with (folder / "scenario.yaml").open("x", encoding="utf-8") as file:
             file.write(scenario_file.dump(scenario))

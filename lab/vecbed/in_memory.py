@@ -8,16 +8,17 @@ from vecbed.task_table import Columns, unpack
 from vecbed.virtual import VirtualRun
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import catalogue
+from vecbed_orchestrator.desk import Desk
 
 
 def rows_of(scenario: Scenario) -> Iterator[Columns]:
-    for progress in VirtualRun(scenario, catalogue.create(scenario)):
+    for progress in VirtualRun(scenario, Desk(catalogue.create(scenario))):
         yield unpack(progress.rows, scenario)
 
 
 def summary_of(scenario: Scenario, given: catalogue.Given = None) -> dict[str, Any]:
     tally = new_tally(scenario)
-    for progress in VirtualRun(scenario, catalogue.create(scenario, given)):
+    for progress in VirtualRun(scenario, Desk(catalogue.create(scenario, given))):
         tally.add(progress)
         if progress.rows:
             tally.add_rows(unpack(progress.rows, scenario))

@@ -2,16 +2,17 @@
 
 import json
 from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import NDArray
 
 from vecbed import folder, report
 from vecbed.result import Result
 from vecbed.summary import new_tally, summarise
-from vecbed.task_table import TaskTable, unpack
-from vecbed_core.progress import Progress
+from vecbed.task_table import Columns, TaskTable, unpack
+from vecbed_core.progress import Progress, Restart
 from vecbed_core.scenario import Scenario
 from vecbed_deploy.assembly import world_of
 from vecbed_deploy.placement import host_of_each_node
@@ -19,6 +20,10 @@ from vecbed_loadgen.replay import lost_rows
 
 if TYPE_CHECKING:
     from vecbed_services.metrics import Metrics
+
+
+class Reader(Protocol):
+    def add_rows(self, rows: Columns) -> None: ...
 
 
 class _FleetHost:
@@ -34,7 +39,10 @@ class _FleetHost:
 
 
 class Recorder:
-    def __init__(self, path: Path, scenario: Scenario, metrics: "Metrics | None") -> None:
+    def __init__(
+        self, path: Path, scenario: Scenario, metrics: "Metrics | None", readers: Sequence[Reader]
+    ) -> None:
+        self._readers = readers
         self.tally = new_tally(scenario)
         self._path = path
         self._scenario = scenario
@@ -53,6 +61,18 @@ class Recorder:
     @property
     def in_flight(self) -> int:
         return sum(fleet.in_flight for fleet in self._fleets.values())
+
+    @property
+    def settled_s(self) -> float:
+        """Every task created before this has its row."""
+        return min(fleet.settled_s for fleet in self._fleets.values())
+
+    def restarted(self, restart: Restart) -> None:
+        """A fleet has lost its tasks in flight, and those that it would have created since."""
+        self.tally.impact.restarts.append(restart)
+        if fleet := self._fleets.get(restart.host):
+            fleet.created_until_s = min(restart.back_s, self._scenario.duration_s)
+            self._write_off(fleet)
 
     def add(self, progress: Progress) -> None:
         self.tally.add(progress)
@@ -73,9 +93,7 @@ class Recorder:
         """Any task still in flight ends as `testbed_lost`."""
         for fleet in self._fleets.values():
             if fleet.in_flight:
-                ended = {task_id for _, ids in fleet.recent_ids for task_id in ids.tolist()}
-                span_s = fleet.settled_s, fleet.created_until_s
-                self._add_rows(lost_rows(self._world, fleet.blocks, *span_s, ended))
+                self._write_off(fleet)
         self._table.close()
         end_s = max(fleet.created_until_s for fleet in self._fleets.values())
         summary = self._write_summary(
@@ -85,12 +103,18 @@ class Recorder:
         folder.replace(self._path / "report.html", page)
         return Result(self._path, summary)
 
+    def _write_off(self, fleet: _FleetHost) -> None:
+        ended = {task_id for _, ids in fleet.recent_ids for task_id in ids.tolist()}
+        span_s = fleet.settled_s, fleet.created_until_s
+        self._add_rows(lost_rows(self._world, fleet.blocks, *span_s, ended))
+        fleet.settled_s, fleet.in_flight = fleet.created_until_s, 0
+
     def _add_rows(self, packed: bytes) -> NDArray[Any]:
         rows = unpack(packed, self._scenario)
         self._table.add(rows)
         self.tally.add_rows(rows)
-        if self._metrics:
-            self._metrics.add_rows(rows)
+        for reader in self._readers:
+            reader.add_rows(rows)
         return rows["task_id"]
 
     def _write_summary(self, end_s: float, incomplete: str | None) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def page(template: str, **content: object) -> str:
 def render(scenario: Scenario, summary: dict[str, Any], tally: Tally) -> str:
     policy = wording.policy_label(scenario.policy)
     figures: Any = {"offloading": offloading, "market": market}[scenario.kind]
-    draw = OverTime(scenario, summary["duration_s"], tally.timeline)
+    draw = OverTime(summary, tally.timeline)
     lateness = [draw.lateness()] if scenario.clock == "live" else []
     return page(
         f"{scenario.kind}.html",

@@ -1,6 +1,8 @@
 """Writing into a scenario all that its run needs, so that it can be repeated from anywhere."""
 
 import json
+import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,27 @@ from vecbed_deploy.assembly import world_of
 from vecbed_loadgen.replay import time_of_s
 from vecbed_orchestrator import catalogue
 from vecbed_orchestrator.built_in import BUILT_IN
+from vecbed_orchestrator.user_policy import AnyPolicy
 
 MAX_MODEL_BYTES = 1_000_000
+PolicyChoice = str | os.PathLike[str] | type[AnyPolicy] | AnyPolicy
+
+
+def name_and_object(policy: PolicyChoice | None) -> tuple[str | None, catalogue.Given]:
+    if policy is None or isinstance(policy, str | os.PathLike):
+        return None if policy is None else os.fspath(policy), None
+    return catalogue.name_of(policy), policy
+
+
+def seconds(time: str | float | None) -> str | None:
+    return time if isinstance(time, str | None) else f"{time} s"
+
+
+def overrides_of(
+    dotted: Mapping[str, object] | None, named: Mapping[str, object]
+) -> list[tuple[str, object]]:
+    """Named arguments win, unless they are None."""
+    return [*(dotted or {}).items(), *(pair for pair in named.items() if pair[1] is not None)]
 
 
 def resolved(scenario: Scenario) -> Scenario:

@@ -13,33 +13,41 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 from vecbed import folder
 from vecbed.display import Display, Terminal
 from vecbed.interrupts import Interrupted, Interrupts
-from vecbed.resolving import resolved
+from vecbed.resolving import PolicyChoice, name_and_object, overrides_of, resolved, seconds
 from vecbed.result import Result
 from vecbed.virtual import VirtualRun
 from vecbed_core import scenario_file
 from vecbed_core.errors import InputError, RunError
-from vecbed_core.progress import Progress
+from vecbed_core.progress import Progress, Restart
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import catalogue
-from vecbed_orchestrator.user_policy import AnyPolicy
+from vecbed_orchestrator.desk import Desk
 
 if TYPE_CHECKING:
+    from vecbed.recorder import Recorder
+    from vecbed.task_table import Columns
     from vecbed_deploy.local_ray import LocalRay
     from vecbed_services.metrics import Metrics
 
-_START_TIMEOUT_S = 600.0  # a policy's constructor may load a large model
-
 
 class _Run(Protocol):
-    def __iter__(self) -> Iterator[Progress]: ...
+    def __iter__(self) -> Iterator[Progress | Restart]: ...
 
     def drain(self) -> None: ...
+
+
+class Probe(Protocol):
+    """Sees a run's rows as they come, and may end it early."""
+
+    def add_rows(self, rows: "Columns") -> None: ...
+
+    def stop_because(self, recorder: "Recorder") -> str | None: ...
 
 
 def run(
     scenario: str | os.PathLike[str] | Mapping[str, Any] = scenario_file.DEFAULT_PRESET,
     *,
-    policy: str | os.PathLike[str] | type[AnyPolicy] | AnyPolicy | None = None,
+    policy: PolicyChoice | None = None,
     clock: Literal["live", "virtual"] | None = None,
     vehicles: int | None = None,
     scale: int | None = None,
@@ -63,10 +71,9 @@ def run(
     Raises `InputError` before anything has started. Once a run is under way, its results are
     written and marked incomplete before `PolicyError`, `RunError` or `KeyboardInterrupt` is raised.
     """
-    policy = os.fspath(policy) if isinstance(policy, os.PathLike) else policy
-    given = None if isinstance(policy, str) else policy
+    name, given = name_and_object(policy)
     settings = {
-        "policy": policy if given is None else catalogue.name_of(given),
+        "policy": name,
         "clock": clock,
         "vehicles": vehicles,
         "scale": scale,
@@ -76,8 +83,7 @@ def run(
         "seed": seed,
         "speed": speed,
     }
-    overrides = [*(set or {}).items(), *((k, v) for k, v in settings.items() if v is not None)]
-    loaded = scenario_file.load(scenario, overrides)
+    loaded = scenario_file.load(scenario, overrides_of(set, settings))
     display = Display() if quiet else Terminal()
     try:
         result = execute(loaded, given, None if out is None else Path(out), metrics_port, display)
@@ -90,16 +96,13 @@ def run(
     return result
 
 
-def seconds(time: str | float | None) -> str | None:
-    return time if isinstance(time, str | None) else f"{time} s"
-
-
 def execute(
     scenario: Scenario,
     given: catalogue.Given,
     out: Path | None,
     metrics_port: int | None,
     display: Display,
+    probe: Probe | None = None,
 ) -> Result:
     if metrics_port is not None and not 0 <= metrics_port <= 65535:
         raise InputError(f"metrics-port: must be from 0 to 65535, got {metrics_port}.")
@@ -107,7 +110,8 @@ def execute(
     scenario = resolved(scenario)
     with contextlib.ExitStack() as cleanup:
         if scenario.clock == "virtual":
-            source: _Run = VirtualRun(scenario, catalogue.create(scenario, given), display.training)
+            desk = Desk(catalogue.create(scenario, given))
+            source: _Run = VirtualRun(scenario, desk, display.training)
             metrics = None if metrics_port is None else _serve(scenario, metrics_port, cleanup)
             interrupts = cleanup.enter_context(Interrupts())
             path = folder.claim(out, scenario)
@@ -119,7 +123,7 @@ def execute(
             ray = _start_ray(scenario, given, cleanup)
             display.starting(scenario)
             source, path = _join(ray, scenario, out, metrics, interrupts, cleanup)
-        return _record(source, scenario, path, metrics, display, interrupts)
+        return _record(source, scenario, path, metrics, display, interrupts, probe)
 
 
 def _serve(scenario: Scenario, port: int, cleanup: contextlib.ExitStack) -> "Metrics":
@@ -134,7 +138,6 @@ def _start_ray(
     import cloudpickle
 
     from vecbed_deploy.local_ray import LocalRay
-    from vecbed_deploy.placement import host_names
     from vecbed_deploy.plan import Plan
 
     try:
@@ -144,7 +147,7 @@ def _start_ray(
             f"policy: a live policy runs in another process, and this one cannot be sent there "
             f"({error}). Pass its class, and open files and connections in prepare()."
         ) from None
-    plan = Plan(scenario.model_dump_json(), host_names(scenario), pickled)
+    plan = Plan(scenario.model_dump_json(), scenario.services, pickled)
     return cleanup.enter_context(contextlib.closing(LocalRay(plan)))
 
 
@@ -159,17 +162,24 @@ def _join(
     """Wait for the services, then claim the folder and say there where they listen."""
     import vecbed.recorder  # noqa: F401 - slow to import, so done while Ray starts
     from vecbed_deploy.live import LiveRun
+    from vecbed_deploy.local_ray import START_TIMEOUT_S
 
-    give_up_s = monotonic() + _START_TIMEOUT_S
+    give_up_s = monotonic() + START_TIMEOUT_S
     while (endpoints := ray.endpoints(timeout_s=0.1)) is None:
         interrupts.check()
         if monotonic() > give_up_s:
-            raise RunError(f"the services did not start within {_START_TIMEOUT_S:.0f} s.")
+            raise RunError(f"the services did not start within {START_TIMEOUT_S:.0f} s.")
     path = folder.claim(out, scenario)
-    services = {"metrics": metrics.url, "services": [vars(each) for each in endpoints]}
-    folder.replace(path / "live.json", json.dumps(services, indent=2))
+    live = cleanup.enter_context(contextlib.closing(LiveRun(scenario, ray, endpoints)))
+
+    def list_services() -> None:
+        services = {"metrics": metrics.url, "services": [vars(each) for each in live.endpoints]}
+        folder.replace(path / "live.json", json.dumps(services, indent=2))
+
+    live.on_rejoin = list_services
+    list_services()
     cleanup.callback((path / "live.json").unlink, missing_ok=True)
-    return cleanup.enter_context(contextlib.closing(LiveRun(endpoints))), path
+    return live, path
 
 
 def _record(
@@ -179,22 +189,29 @@ def _record(
     metrics: "Metrics | None",
     display: Display,
     interrupts: Interrupts,
+    probe: Probe | None,
 ) -> Result:
     from vecbed.recorder import Recorder
 
-    recorder = Recorder(path, scenario, metrics)
+    recorder = Recorder(path, scenario, metrics, [each for each in (metrics, probe) if each])
+    stopped: str | None = None
     error: BaseException | None = None
     try:
         url = metrics.url if metrics else None
         with display.running(recorder, url), interrupts.draining_with(source.drain):
             for progress in source:
                 with interrupts.held():
+                    if isinstance(progress, Restart):
+                        recorder.restarted(progress)
+                        continue
                     recorder.add(progress)
                 display.update(progress, draining=interrupts.received is not None)
+                if probe is not None and (stopped := stopped or probe.stop_because(recorder)):
+                    source.drain()
     except BaseException as caught:
         error = caught
     error = error or interrupts.received
-    result = recorder.close(None if error is None else str(error) or type(error).__name__)
+    result = recorder.close(stopped if error is None else str(error) or type(error).__name__)
     display.finished(result)
     if error is not None:
         raise error

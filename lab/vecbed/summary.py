@@ -46,5 +46,6 @@ def summarise(
         "faithful": unfaithful is None if live else None,
         "unfaithful_because": unfaithful,
         **tally.figures(),
+        "events": [event for event in tally.impact.figures() if event["at_s"] < end_s],
         "load_pct": {name: 100 * load for name, load in tally.timeline.counted_load().items()},
     }

@@ -23,19 +23,16 @@ import cloudpickle
 from vecbed import __version__, comparison, folder, wording
 from vecbed.display import progress_bars
 from vecbed.interrupts import Interrupts
-from vecbed.resolving import with_policy
-from vecbed.running import seconds
+from vecbed.resolving import PolicyChoice, name_and_object, seconds, with_policy
 from vecbed.workers import LocalWorkers, RayWorkers, answers
 from vecbed_core import scenario_file
 from vecbed_core.errors import InputError
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import catalogue
 from vecbed_orchestrator.built_in import BUILT_IN
-from vecbed_orchestrator.user_policy import AnyPolicy
 
 FORMAT_VERSION = 1
 MAX_CELLS = 100_000
-PolicyChoice = str | os.PathLike[str] | type[AnyPolicy] | AnyPolicy
 
 
 @dataclass(frozen=True)
@@ -97,6 +94,8 @@ def sweep(
     for key, value in timing.items():
         axes |= {} if value is None else {key: [value]}
     cells = _cells(scenario, policy, axes, seeds)
+    if any(catalogue.is_remote(cell.scenario.policy) for cell in cells):
+        jobs = 1  # a server has one state, which runs side by side would share
     path = folder.fresh("sweep") if out is None else Path(out)
     failures: dict[str, str] = {}
     with _claimed(path.expanduser(), cells) as path, Interrupts() as interrupts:
@@ -152,23 +151,22 @@ def _cells(
         raise InputError(
             f"a sweep has 1 to {MAX_CELLS:,} cells; these seeds and values give {total:,}."
         )
-    points = []
+    points, fixed = [], [("seed", seeds[0]), ("clock", "virtual")]
     for chosen in itertools.product(*axes.values()):
         point = dict(zip(axes, chosen, strict=True))
         varied = {k: v for k, v in point.items() if len(axes[k]) > 1 or k == "vehicles"}
-        points.append((varied, scenario_file.load(source, [*point.items(), ("seed", seeds[0])])))
+        points.append((varied, scenario_file.load(source, [*point.items(), *fixed])))
     cells: dict[str, _Cell] = {}
     labels: list[str] = []
     for choice in policies:
-        choice = os.fspath(choice) if isinstance(choice, os.PathLike) else choice
-        given = None if isinstance(choice, str) else choice
-        name = choice if isinstance(choice, str) else catalogue.name_of(choice)
+        named, given = name_and_object(choice)
+        name = named or base.policy
         label = wording.policy_label(name).removeprefix("__main__:")
         labels.append(label)
         label += f" ({labels.count(label)})" if labels.count(label) > 1 else ""
         pickled, code = _packed(with_policy(base.model_copy(update={"policy": name})), given)
         for varied, loaded in points:
-            point_run = with_policy(loaded.model_copy(update={"policy": name, "clock": "virtual"}))
+            point_run = with_policy(loaded.model_copy(update={"policy": name}))
             fits_itself = name == "ml-based" and "model" not in point_run.policy_options.get(
                 name, {}
             )
@@ -184,9 +182,9 @@ def _cells(
 
 def _packed(scenario: Scenario, given: catalogue.Given) -> tuple[bytes, str]:
     """A user's policy in a form that any worker can load, and a digest of what it is."""
-    if scenario.policy in BUILT_IN:
+    found = None if scenario.policy in BUILT_IN else catalogue.users_policy(scenario, given)[0]
+    if found is None or catalogue.is_remote(scenario.policy):
         return cloudpickle.dumps(None), ""
-    found = catalogue.users_policy(scenario, given)[0]
     cls = found if isinstance(found, type) else type(found)
     module = sys.modules[cls.__module__]
     cloudpickle.register_pickle_by_value(module)

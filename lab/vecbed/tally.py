@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vecbed.distribution import Distribution
+from vecbed.impact import Impact
 from vecbed.task_table import Columns, labels_of
 from vecbed.timeline import Timeline
 from vecbed_core.progress import Progress
@@ -21,6 +22,7 @@ class Tally:
     def __init__(self, scenario: Scenario) -> None:
         self.outcomes = labels_of(scenario)["outcome"]
         self.timeline = Timeline(scenario)
+        self.impact = Impact(scenario)
         self.lateness_s = Distribution()
         self.decision_s = Distribution()
         self.ended = 0
@@ -37,6 +39,7 @@ class Tally:
 
     def add_rows(self, rows: Columns) -> None:
         self.ended += len(rows["outcome"])
+        self.impact.add_rows(rows)
         self.follow(rows, self.timeline.add_rows(rows))
         if rows["warmup"].any():
             counted = ~rows["warmup"]

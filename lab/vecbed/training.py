@@ -9,13 +9,14 @@ from typing import Any
 
 from vecbed import folder
 from vecbed.display import progress_bars
-from vecbed.resolving import resolved
+from vecbed.resolving import overrides_of, resolved
 from vecbed.virtual import VirtualRun
 from vecbed_core import scenario_file
 from vecbed_core.errors import InputError, choices
 from vecbed_core.market.scenario import Market
 from vecbed_orchestrator import catalogue
 from vecbed_orchestrator.built_in import BUILT_IN
+from vecbed_orchestrator.desk import Desk
 from vecbed_orchestrator.market.coach import DEFAULTS
 from vecbed_orchestrator.market.policy import NativePricing
 
@@ -57,8 +58,7 @@ def train(
         raise InputError(f"{policy} learns from one market scenario, got {len(sources)}.")
     else:
         given = {"policy": policy, "arrivals": arrivals, "seed": seed}
-        overrides = [*(set or {}).items(), *((k, v) for k, v in given.items() if v is not None)]
-        scenario = scenario_file.load(sources[0], overrides)
+        scenario = scenario_file.load(sources[0], overrides_of(set, given))
         if not isinstance(scenario, Market):
             raise InputError(f"{policy} learns from a market scenario, such as cell-1.")
         with progress_bars(quiet) as watch:
@@ -90,7 +90,7 @@ def learned(scenario: Market, watch: Callable[[str, float], None]) -> dict[str, 
     policy = catalogue.create(run)
     run_for = resolved(run.model_copy(update={"arrivals": arrivals}))
     assert isinstance(policy, NativePricing)
-    for progress in VirtualRun(run_for, policy, watch):
+    for progress in VirtualRun(run_for, Desk(policy), watch):
         if name in _ARRIVALS:
             watch("Learning from arrivals", min(1.0, progress.time_s / run_for.duration_s))
     return policy.model()

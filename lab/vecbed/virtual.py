@@ -7,23 +7,27 @@ from vecbed_core.progress import Progress
 from vecbed_core.runtime import Runtime
 from vecbed_core.scenario import Scenario
 from vecbed_deploy.assembly import Assembly, world_of
-from vecbed_orchestrator.desk import Desk, Native
+from vecbed_orchestrator.desk import Desk
 from vecbed_orchestrator.market.policies.learner import Learner
 
 _EVENTS_PER_STRIDE = 60_000  # some 5,000 rows: enough for numpy, few enough for the cache
 
 
+def assembled(scenario: Scenario, desk: Desk) -> tuple[Runtime, Assembly]:
+    world = world_of(scenario)
+    runtime = Runtime(world.layout)
+    return runtime, Assembly(runtime, world, 0, desk)
+
+
 class VirtualRun:
     def __init__(
-        self, scenario: Scenario, policy: Native, watch: Callable[[str, float], None] | None = None
+        self, scenario: Scenario, desk: Desk, watch: Callable[[str, float], None] | None = None
     ) -> None:
         """`watch` follows any training that the run has to wait for."""
-        if watch is not None and isinstance(policy, Learner):
-            policy.coach.watch = watch
-        world = world_of(scenario)
+        if watch is not None and isinstance(desk.policy, Learner):
+            desk.policy.coach.watch = watch
         self._scenario = scenario
-        self._runtime = Runtime(world.layout)
-        self._nodes = Assembly(self._runtime, world, 0, Desk(policy))
+        self._runtime, self._nodes = assembled(scenario, desk)
 
     def drain(self) -> None:
         """Stop the arrivals. Safe to call from a signal handler."""

@@ -20,6 +20,7 @@ CAUSE_LABELS = {
     "route_closed": "the policy chose a closed route",
     "decision_timeout": "no decision came in time",
     "timeout": "no result came in time",
+    "outage": "a server or a link was down",
     "refused_price": "the price was above the device's own cost",
     "refused_power": "the upload needed more power than the device has",
     "refused_speed": "the compute offered was no faster than the device",
@@ -38,7 +39,7 @@ COLUMNS = {
 
 def policy_label(policy: str) -> str:
     """Without the folders of its file, which say nothing to a colleague."""
-    return PurePath(policy).name
+    return policy if "://" in policy else PurePath(policy).name
 
 
 def number(value: float | None, form: str, unit: str = "", scale: float = 1) -> str:
@@ -63,6 +64,32 @@ def cells(figures: dict[str, Any]) -> list[str]:
         number(figures["service_time_s"], ",.0f", " ms", 1000),
         number(figures["qoe_pct"], ".1f", "%"),
         number(figures["energy_j"], ",.1f", " mJ", 1000),
+    ]
+
+
+def event_headings(kind: str) -> list[str]:
+    what = "Revenue" if kind == "market" else "QoE"
+    return ["Event", "From", "Until", f"{what} before", "During", "Loss", "Recovered after"]
+
+
+def event_cells(summary: dict[str, Any]) -> list[list[str]]:
+    def level(value: float | None) -> str:
+        return dollars(value) if summary["kind"] == "market" else number(value, "z.1f")
+
+    def recovery(event: dict[str, Any]) -> str:
+        if event["recovery_s"] is None:
+            return "-" if event["loss"] is None else "not recovered"
+        return span(event["recovery_s"]) if event["recovery_s"] else "never fell"
+
+    return [
+        [
+            f"{index}. {event['label']}",
+            span(event["at_s"]),
+            span(event["until_s"]) if event["until_s"] else "the end",
+            *(level(event[key]) for key in ("before", "during", "loss")),
+            recovery(event),
+        ]
+        for index, event in enumerate(summary["events"], 1)
     ]
 
 

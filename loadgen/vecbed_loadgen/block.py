@@ -46,6 +46,9 @@ class Block(Owner):
         raise NotImplementedError
 
     def start(self) -> None:
+        """A fleet that was killed takes up its tasks from when it is back."""
+        while self._source.next_s() <= min(self.runtime.time_s, self._end_s):
+            self._source.skip()
         self.plan_arrival()
 
     def plan_arrival(self) -> None:

@@ -8,7 +8,16 @@ from typing import Final, final
 from librt.strings import BytesWriter
 
 from vecbed_core.layout import FLEET_SIZE
-from vecbed_core.messages import CELLULAR_UP, COMPUTE, WLAN_UP, Decision, Feedback, Job, Request
+from vecbed_core.messages import (
+    ANY_VM,
+    CELLULAR_UP,
+    COMPUTE,
+    WLAN_UP,
+    Decision,
+    Feedback,
+    Job,
+    Request,
+)
 from vecbed_core.rows import Flight, blank_job
 from vecbed_core.runtime import Alarm, Message, Runtime
 from vecbed_core.sharing import Shared
@@ -112,7 +121,8 @@ class Fleet(Block):
             return
         job.origin = world.road.locate(task.vehicle, self.now)[0]
         # After a handover the fallback may be the new RSU itself; the old one is adjacent.
-        job.fallback = decision.fallback if job.origin == task.rsu else task.rsu
+        stays = job.origin == task.rsu or job.vm == ANY_VM
+        job.fallback = decision.fallback if stays else task.rsu
         world.wlan.carry(self, job, self.layout.rsu_address(job.origin), WLAN_UP)
 
     def _run_on_board(self, flight: Flight, job: Job) -> None:

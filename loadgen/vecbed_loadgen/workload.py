@@ -18,6 +18,7 @@ from vecbed_core.rows import Flight, blank_job
 from vecbed_core.task import TESTBED_LOST, App, Task
 from vecbed_core.world import World
 from vecbed_loadgen.block import Source
+from vecbed_loadgen.tide import Tide
 
 _BATCH: Final = 64
 
@@ -58,6 +59,7 @@ class Demand:
         self.world: Final = world
         self.shares: Final[list[float]] = [app.share for app in scenario.apps.values()]
         self.habits: Final = [_Habits(app, scenario.workload.spread) for app in world.apps]
+        self.tide: Final = Tide(scenario, self.shares, [app.gap_s for app in world.apps])
         self.start_s: Final[float] = scenario.workload.start_from_s
         self.start_span_s: Final[float] = scenario.workload.start_until_s - self.start_s
         self.app_draws: Final = Draws(scenario.seed, "apps")
@@ -71,7 +73,7 @@ class _Vehicle(Entry):
     def __init__(self, number: int, habits: _Habits) -> None:
         super().__init__()
         self.number: Final = number
-        self.habits: Final = habits
+        self.habits = habits
         self.tasks = 0
 
 
@@ -137,5 +139,11 @@ class Workload(Source):
         return task
 
     def _plan(self, vehicle: _Vehicle, after_s: float) -> None:
-        draw = self._demand.arrival_draws.uniform(vehicle.number, vehicle.tasks)
-        self._vehicles.push(vehicle, after_s - vehicle.habits.app.gap_s * log(1.0 - draw))
+        demand: Final = self._demand
+        gaps = -log(1.0 - demand.arrival_draws.uniform(vehicle.number, vehicle.tasks))
+        due_s = after_s + vehicle.habits.app.gap_s * gaps
+        if not demand.tide.calm:
+            draw = demand.app_draws.uniform(vehicle.number, 0)
+            due_s, app = demand.tide.of_vehicle(vehicle.number, draw, after_s, gaps)
+            vehicle.habits = demand.habits[app]
+        self._vehicles.push(vehicle, due_s)

@@ -8,8 +8,9 @@ import os
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from vecbed_core import units
 from vecbed_core.errors import InputError, choices
 from vecbed_core.market.scenario import Market
 from vecbed_core.market.world import MarketWorld
@@ -20,9 +21,14 @@ from vecbed_orchestrator.built_in import BUILT_IN, BY_KIND
 from vecbed_orchestrator.desk import Native
 from vecbed_orchestrator.guard import Guarded, GuardedPricing, blame
 from vecbed_orchestrator.market.policy import MarketSetup, NativePricing
+from vecbed_orchestrator.options import quantity
 from vecbed_orchestrator.policy import Hardware, NativePolicy, Setup
 from vecbed_orchestrator.user_policy import AnyPolicy, Policy, PricingPolicy
 
+if TYPE_CHECKING:
+    from vecbed_orchestrator.remote.proxies import RemoteOffloading, RemotePricing
+
+_REMOTE = "grpc"  # the name that a server's options go under
 # A class or an instance handed over in Python. None means the one that the scenario names.
 Given = type[AnyPolicy] | AnyPolicy | None
 # For each kind of scenario: the class to subclass, its one needed method, and that one's arguments.
@@ -36,6 +42,20 @@ def name_of(given: type[AnyPolicy] | AnyPolicy) -> str:
     """How a scenario records a class or instance that was handed over in Python."""
     cls = given if isinstance(given, type) else type(given)
     return f"{cls.__module__}:{cls.__name__}"
+
+
+def is_remote(name: str) -> bool:
+    return name.lower().startswith("grpc://")
+
+
+def proxy_of(scenario: Scenario) -> "RemoteOffloading | RemotePricing":
+    """What stands in for the scenario's server. It makes no call until it is prepared."""
+    from vecbed_orchestrator.remote.proxies import RemoteOffloading, RemotePricing
+
+    given = _options(scenario, _REMOTE, ("watchdog",)).get("watchdog", "10 s")
+    watchdog_s = quantity(f"policy_options.{_REMOTE}.watchdog", given, units.TIME, 0.001, 86_400)
+    kind = RemotePricing if scenario.kind == "market" else RemoteOffloading
+    return kind(scenario.policy, watchdog_s)
 
 
 def pinned(name: str) -> str:
@@ -64,6 +84,14 @@ def market_setup_of(scenario: Market) -> MarketSetup:
     return MarketSetup(
         world.apps, world.layout.rsus, *capacities, world.least, world.most, scenario.seed
     )
+
+
+def prices(name: str, given: Given) -> bool:
+    """Whether this is a policy for markets, as far as its name or class tells."""
+    if given is None and (name in BUILT_IN or ":" not in name or is_remote(name)):
+        return name in BY_KIND["market"]
+    found = _find(pinned(name), "offloading") if given is None else given
+    return issubclass(found if isinstance(found, type) else type(found), PricingPolicy)
 
 
 def check(scenario: Scenario, given: Given = None) -> None:
@@ -107,6 +135,9 @@ def users_policy(
     scenario: Scenario, given: Given
 ) -> tuple[type[AnyPolicy] | AnyPolicy, dict[str, Any]]:
     base, method, subject = _BASES[scenario.kind]
+    if given is None and is_remote(scenario.policy):
+        given = proxy = proxy_of(scenario)
+        proxy.server.check_listening()
     found = _find(scenario.policy, scenario.kind) if given is None else given
     cls = found if isinstance(found, type) else type(found)
     if not issubclass(cls, base):
@@ -131,7 +162,7 @@ def users_policy(
 
 def _options(scenario: Scenario, name: str, valid: tuple[str, ...] | None) -> dict[str, Any]:
     """The options under `name`. Those of other policies may stay, unless one looks misspelt."""
-    known = list(dict.fromkeys([*BUILT_IN, name]))
+    known = list(dict.fromkeys([*BUILT_IN, _REMOTE, name]))
     unused = [policy.lower() for policy in known if policy not in scenario.policy_options]
     for key in scenario.policy_options.keys() - known:
         if not key[:1].isupper() or difflib.get_close_matches(key.lower(), unused, cutoff=0.75):
@@ -148,7 +179,7 @@ def _find(name: str, kind: str) -> type[AnyPolicy]:
     base = _BASES[kind][0]
     source, colon, class_name = name.rpartition(":")
     if not colon or not class_name.isidentifier() or "://" in name:
-        forms = [*BY_KIND[kind], "file.py:Class", "module:Class"]
+        forms = [*BY_KIND[kind], "file.py:Class", "module:Class", "grpc://host:port"]
         raise InputError(f"policy: there is no policy '{name}'. {choices(name, forms)}")
     module = _load_file(Path(source)) if source.endswith(".py") else _import(source)
     found = getattr(module, class_name, None)

@@ -8,6 +8,7 @@ from typing import Any, Final, final
 from vecbed_core.errors import PolicyError
 from vecbed_core.market.terms import Arrival, Offer
 from vecbed_core.task import Route, Task
+from vecbed_orchestrator.answers import offer_of, route_of
 from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing, Reply
 from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
 from vecbed_orchestrator.user_policy import Policy
@@ -35,6 +36,8 @@ class _Shield:
             return None
         try:
             return getattr(self._inner, method)(*arguments)
+        except PolicyError:
+            raise
         except (Exception, SystemExit) as error:
             raise blame(f"{self.name}.{method}", error) from error
 
@@ -47,18 +50,14 @@ class _Shield:
 class Guarded(NativePolicy):
     def __init__(self, inner: Any) -> None:
         self._shield: Final = _Shield(inner)
+        self._who: Final = f"{self._shield.name}.decide"
         self._learns: Final[bool] = type(inner).learn is not Policy.learn
 
     def prepare(self, setup: Setup) -> None:
         self._shield.call("prepare", setup)
 
     def decide(self, task: Task, view: View) -> Route:
-        route = self._shield.call("decide", task, view)
-        if isinstance(route, Route):
-            return route
-        valid = ", ".join([f"Route.{route.name}" for route in view.routes])
-        name = self._shield.name
-        raise PolicyError(f"{name}.decide returned {repr(route)[:80]}, not one of {valid}.")
+        return route_of(self._who, self._shield.call("decide", task, view), view)
 
     def learn(self, outcome: Outcome) -> None:
         if self._learns:
@@ -72,22 +71,13 @@ class Guarded(NativePolicy):
 class GuardedPricing(NativePricing):
     def __init__(self, inner: Any) -> None:
         self._shield: Final = _Shield(inner)
+        self._who: Final = f"{self._shield.name}.offer"
 
     def prepare(self, setup: MarketSetup) -> None:
         self._shield.call("prepare", setup)
 
     def offer(self, arrival: Arrival, view: MarketView) -> Offer | None:
-        offer = self._shield.call("offer", arrival, view)
-        if offer is None:
-            return None
-        if isinstance(offer, Offer) and (
-            offer.compute_gips >= 0.0 and offer.bandwidth_mhz >= 0.0 and offer.price >= 0.0
-        ):
-            return offer
-        raise PolicyError(
-            f"{self._shield.name}.offer returned {repr(offer)[:120]}. Return None to decline, or "
-            "Offer(compute_gips, bandwidth_mhz, price) with no value negative or NaN."
-        )
+        return offer_of(self._who, self._shield.call("offer", arrival, view))
 
     def learn(self, reply: Reply) -> None:
         self._shield.call("learn", reply)

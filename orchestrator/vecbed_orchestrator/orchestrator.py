@@ -7,8 +7,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
-from vecbed_core.layout import ORCHESTRATOR
-from vecbed_core.messages import Decision, Feedback, LoadReport, Request
+from vecbed_core.messages import ANY_VM, UNSET, Decision, Feedback, LoadReport, Request
 from vecbed_core.runtime import Message, Runtime
 from vecbed_core.task import (
     EDGE,
@@ -21,8 +20,9 @@ from vecbed_core.task import (
 )
 from vecbed_core.task_map import TaskMap
 from vecbed_core.world import World
+from vecbed_orchestrator.answers import route_of
 from vecbed_orchestrator.desk import Asker, Case, Desk, Native
-from vecbed_orchestrator.policy import NativePolicy, Outcome, View
+from vecbed_orchestrator.policy import NativePolicy, Outcome, Placement, Reach, View
 
 
 @final
@@ -37,6 +37,12 @@ class _Routing(Case):
     def decide(self, policy: Native) -> None:
         assert isinstance(policy, NativePolicy)
         self.route = policy.decide(self.task, self.view)
+
+    def question(self) -> tuple[object, object]:
+        return self.task, self.view
+
+    def settle(self, who: str, answer: object) -> None:
+        self.route = route_of(who, answer, self.view)
 
     def learn(self, policy: Native, news: Message) -> None:
         assert isinstance(policy, NativePolicy)
@@ -57,7 +63,7 @@ class _Region:
 @final
 class Orchestrator(Asker):
     def __init__(self, runtime: Runtime, world: World, desk: Desk) -> None:
-        super().__init__(runtime, ORCHESTRATOR)
+        super().__init__(runtime, world)
         scenario = world.scenario
         self._world: Final = world
         self._desk: Final = desk
@@ -67,7 +73,10 @@ class Orchestrator(Asker):
         self._edge_round_robin: Final[bool] = scenario.edge.placement == "round-robin"
         self._cloud_round_robin: Final[bool] = scenario.cloud.placement == "round-robin"
         self._teach_mobility: Final[bool] = scenario.control.teach_mobility
-        self._answer_within_s: Final = world.decision_timeout_s - world.control_latency_s
+        vms = scenario.edge.vms, scenario.cloud.vms
+        self._reaches: Final = [
+            Reach(rsu, *world.road.neighbours(rsu), *vms) for rsu in range(self.layout.rsus)
+        ]
         # The latest report from each server, by address.
         silence = LoadReport(0, 0.0, 0.0, 0.0, 0.0, 0.0)
         self._reports: Final = vec[LoadReport]([silence] * self.layout.first_fleet)
@@ -79,7 +88,8 @@ class Orchestrator(Asker):
 
     def receive(self, message: Message) -> None:
         if isinstance(message, Request):
-            self._open(message)
+            if not self.puts_off(message, message.task.created_s):
+                self._open(message)
         elif isinstance(message, Feedback):
             case = self._cases.pop(message.task_id)
             if isinstance(case, _Routing) and self._teaches(message.outcome):
@@ -97,11 +107,14 @@ class Orchestrator(Asker):
         route = route_code(case.route)
         fleet = self.layout.fleet_address(case.task.vehicle)
         decision = Decision(fleet, request.task_id, request.slip_s, request.lateness_s, route)
-        decision.decision_s = case.decision_s
+        decision.decision_s = request.waited_s + case.decision_s
         decision.seen_edge_utilisation = view.edge_utilisation
         decision.seen_up_s, decision.seen_down_s = view.link_s(case.route)
-        if route == EDGE:
-            self._place_on_edge(decision, case.task.rsu)
+        named: Final = view.placement
+        if named is not None and (named.rsu is not None or named.vm is not None):
+            self._place_as_named(decision, named, case.task.rsu)
+        elif route == EDGE:
+            self._place_on_edge(decision, case.task.rsu, view)
         elif route != LOCAL:
             self._place_in_cloud(decision, case.task.rsu)
         self.runtime.send(decision, view.time_s + case.decision_s + self._world.control_latency_s)
@@ -115,6 +128,7 @@ class Orchestrator(Asker):
         region = layout.region_of(task.rsu)
         rsu = self._reports[layout.rsu_address(task.rsu)]
         cloud = self._reports[layout.cloud_address(region)]
+        ahead, behind = self._world.road.neighbours(task.rsu)
         view = View(
             self.now,
             self._routes,
@@ -127,8 +141,11 @@ class Orchestrator(Asker):
             cloud.wan_down_s,
             cloud.radio_up_s,
             cloud.radio_down_s,
+            self._reaches[task.rsu],
+            self._reports[layout.rsu_address(ahead)].utilisation,
+            self._reports[layout.rsu_address(behind)].utilisation,
         )
-        case = _Routing(request, view, task.created_s + self._answer_within_s)
+        case = _Routing(request, view, task.created_s + self.answer_within_s)
         self._cases.add(task.id, case)
         if self.now > case.answer_by_s:
             self.answer(case)
@@ -142,7 +159,14 @@ class Orchestrator(Asker):
             self._regions[self.layout.region_of(rsu)].utilisation_sum += change
         self._reports[report.sender] = report
 
-    def _place_on_edge(self, decision: Decision, rsu: int) -> None:
+    def _place_as_named(self, decision: Decision, named: Placement, own_rsu: int) -> None:
+        decision.vm = UNSET if named.vm is None else int(named.vm)
+        if decision.route == EDGE:
+            decision.fallback = own_rsu if named.rsu is None else int(named.rsu)
+            first = decision.fallback * self._world.vms_per_rsu
+            decision.vm = ANY_VM if named.vm is None else first + decision.vm
+
+    def _place_on_edge(self, decision: Decision, rsu: int, view: View) -> None:
         layout: Final = self.layout
         if self._edge_round_robin:
             number = layout.region_of(rsu)
@@ -152,9 +176,7 @@ class Orchestrator(Asker):
             return
         # An RSU knows nothing of its neighbours, so the decision names the one to fall back on.
         ahead, behind = self._world.road.neighbours(rsu)
-        ahead_load = self._reports[layout.rsu_address(ahead)].utilisation
-        behind_load = self._reports[layout.rsu_address(behind)].utilisation
-        decision.fallback = ahead if ahead_load <= behind_load else behind
+        decision.fallback = ahead if view.ahead_utilisation <= view.behind_utilisation else behind
 
     def _place_in_cloud(self, decision: Decision, rsu: int) -> None:
         if self._cloud_round_robin:

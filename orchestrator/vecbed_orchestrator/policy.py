@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final, NamedTuple, final
+from typing import Any, Final, NamedTuple, final
 
 from mypy_extensions import mypyc_attr
 
@@ -28,6 +28,43 @@ class Hardware(NamedTuple):
     wlan_mbps: float
     wan_mbps: float
     cellular_mbps: float
+
+
+class Candidate(NamedTuple):
+    """An RSU that a policy may name. Its VMs are numbered from 0."""
+
+    rsu: int
+    utilisation: float
+    vms: int
+
+
+class Reach(NamedTuple):
+    """The servers that can be named from one cell."""
+
+    rsu: int
+    ahead: int
+    behind: int
+    edge_vms: int
+    cloud_vms: int
+
+
+_ALONE: Final = Reach(0, 0, 0, 1, 1)
+
+
+@final
+class Placement:
+    """A route with a named server. What is left out is chosen as usual; nothing is tried second."""
+
+    def __init__(self, route: Any, rsu: Any = None, vm: Any = None) -> None:
+        self.route: Final = route
+        self.rsu: Final = rsu
+        self.vm: Final = vm
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Placement, (self.route, self.rsu, self.vm)
+
+    def __repr__(self) -> str:
+        return f"Placement({self.route!r}, rsu={self.rsu!r}, vm={self.vm!r})"
 
 
 @final
@@ -79,6 +116,9 @@ class View:
         wan_down_s: float,
         cellular_up_s: float,
         cellular_down_s: float,
+        reach: Reach = _ALONE,
+        ahead_utilisation: float = 0.0,
+        behind_utilisation: float = 0.0,
     ) -> None:
         self.time_s: Final = time_s
         self.routes: Final = routes
@@ -92,6 +132,23 @@ class View:
         self.cellular_up_s: Final = cellular_up_s
         self.cellular_down_s: Final = cellular_down_s
         self.note: object = None  # the policy's own: what `decide` puts here, `learn` finds
+        self.placement: Placement | None = None  # in an outcome: what `decide` named, if anything
+        self.reach: Final = reach
+        self.ahead_utilisation: Final = ahead_utilisation
+        self.behind_utilisation: Final = behind_utilisation
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        """The vehicle's own RSU, then those ahead of it and behind it."""
+        reach = self.reach
+        loads = {reach.rsu: self.rsu_utilisation}
+        loads.setdefault(reach.ahead, self.ahead_utilisation)
+        loads.setdefault(reach.behind, self.behind_utilisation)
+        return [Candidate(rsu, load, reach.edge_vms) for rsu, load in loads.items()]
+
+    @property
+    def cloud_vms(self) -> int:
+        return self.reach.cloud_vms
 
     def link_s(self, route: Route) -> tuple[float, float]:
         """The up and down delays of the link that only this route has: WLAN, WAN or cellular."""
@@ -113,7 +170,8 @@ class View:
         loads = self.rsu_utilisation, self.edge_utilisation, self.cloud_utilisation
         wlan, wan = (self.wlan_up_s, self.wlan_down_s), (self.wan_up_s, self.wan_down_s)
         cellular = self.cellular_up_s, self.cellular_down_s
-        return View, (self.time_s, self.routes, *loads, *wlan, *wan, *cellular)
+        nearby = self.reach, self.ahead_utilisation, self.behind_utilisation
+        return View, (self.time_s, self.routes, *loads, *wlan, *wan, *cellular, *nearby)
 
     def __repr__(self) -> str:
         return (

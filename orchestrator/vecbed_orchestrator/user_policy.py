@@ -6,7 +6,7 @@ They are left interpreted: a subclass of a compiled class loses its attributes w
 from vecbed_core.market.terms import Arrival, Offer
 from vecbed_core.task import Route, Task
 from vecbed_orchestrator.market.policy import MarketSetup, MarketView, Reply
-from vecbed_orchestrator.policy import Outcome, Setup, View
+from vecbed_orchestrator.policy import Outcome, Placement, Setup, View
 
 
 class Policy:
@@ -15,8 +15,8 @@ class Policy:
     def prepare(self, setup: Setup) -> None:
         """Called once, before the first task."""
 
-    def decide(self, task: Task, view: View) -> Route:
-        """Choose one of `view.routes`."""
+    def decide(self, task: Task, view: View) -> Route | Placement:
+        """Choose one of `view.routes`, and if you like a server from `view.candidates`."""
         raise NotImplementedError
 
     def learn(self, outcome: Outcome) -> None:

@@ -80,8 +80,9 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_ROUTE_CLOSED: _Outcome.ValueType  # 5
     OUTCOME_DECISION_TIMEOUT: _Outcome.ValueType  # 6
     OUTCOME_TIMEOUT: _Outcome.ValueType  # 7
-    OUTCOME_TESTBED_OVERLOAD: _Outcome.ValueType  # 8
-    OUTCOME_TESTBED_LOST: _Outcome.ValueType  # 9
+    OUTCOME_OUTAGE: _Outcome.ValueType  # 8
+    OUTCOME_TESTBED_OVERLOAD: _Outcome.ValueType  # 9
+    OUTCOME_TESTBED_LOST: _Outcome.ValueType  # 10
 
 class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper): ...
 
@@ -93,8 +94,9 @@ OUTCOME_MOBILITY: Outcome.ValueType  # 4
 OUTCOME_ROUTE_CLOSED: Outcome.ValueType  # 5
 OUTCOME_DECISION_TIMEOUT: Outcome.ValueType  # 6
 OUTCOME_TIMEOUT: Outcome.ValueType  # 7
-OUTCOME_TESTBED_OVERLOAD: Outcome.ValueType  # 8
-OUTCOME_TESTBED_LOST: Outcome.ValueType  # 9
+OUTCOME_OUTAGE: Outcome.ValueType  # 8
+OUTCOME_TESTBED_OVERLOAD: Outcome.ValueType  # 9
+OUTCOME_TESTBED_LOST: Outcome.ValueType  # 10
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
 class _Step:
@@ -333,7 +335,9 @@ class Decisions(_message.Message):
     def route(self) -> _containers.RepeatedScalarFieldContainer[Global___Route.ValueType]: ...
     @_builtins.property
     def vm(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """An edge VM, numbered across the RSUs, or one of the region's cloud VMs. -1: the server picks."""
+        """An edge VM, numbered across the RSUs, or one of the region's cloud VMs. -1: the server picks.
+        -2: the RSU in `fallback` picks, and no other is tried.
+        """
 
     @_builtins.property
     def fallback(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
@@ -753,18 +757,22 @@ class Peers(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ADDRESSES_FIELD_NUMBER: _builtins.int
+    FROM_S_FIELD_NUMBER: _builtins.int
+    from_s: _builtins.float
+    """for a host that was restarted, the time at which its nodes start"""
     @_builtins.property
     def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """host:port of the orchestrator, RSUs, any cloud, then each fleet"""
+        """host:port of the orchestrator, RSUs, any cloud, then each fleet; empty for one that is down."""
 
     def __init__(
         self,
         *,
         addresses: _abc.Iterable[_builtins.str] | None = ...,
+        from_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "from_s", b"from_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -75,7 +75,7 @@ class HostServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Connect(self, request, context):
-        """Driver only, once: connect to the peers.
+        """Driver only: connect to the peers. Called again when one of them has been restarted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

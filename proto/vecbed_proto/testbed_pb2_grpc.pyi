@@ -66,7 +66,7 @@ class HostStub:
     for a node that this host does not have, ends the call with INVALID_ARGUMENT.
     """
     Connect: _grpc.UnaryUnaryMultiCallable[_testbed_pb2.Peers, _testbed_pb2.Ack]
-    """Driver only, once: connect to the peers."""
+    """Driver only: connect to the peers. Called again when one of them has been restarted."""
     Run: _grpc.UnaryStreamMultiCallable[_testbed_pb2.Start, _testbed_pb2.Status]
     """Driver only, once: start the nodes, and stream their status until Finish."""
     Drain: _grpc.UnaryUnaryMultiCallable[_testbed_pb2.Ack, _testbed_pb2.Ack]
@@ -84,7 +84,7 @@ class HostAsyncStub(HostStub):
     for a node that this host does not have, ends the call with INVALID_ARGUMENT.
     """
     Connect: _aio.UnaryUnaryMultiCallable[_testbed_pb2.Peers, _testbed_pb2.Ack]  # type: ignore[assignment]
-    """Driver only, once: connect to the peers."""
+    """Driver only: connect to the peers. Called again when one of them has been restarted."""
     Run: _aio.UnaryStreamMultiCallable[_testbed_pb2.Start, _testbed_pb2.Status]  # type: ignore[assignment]
     """Driver only, once: start the nodes, and stream their status until Finish."""
     Drain: _aio.UnaryUnaryMultiCallable[_testbed_pb2.Ack, _testbed_pb2.Ack]  # type: ignore[assignment]
@@ -111,7 +111,7 @@ class HostServicer(metaclass=_abc_1.ABCMeta):
         request: _testbed_pb2.Peers,
         context: _ServicerContext,
     ) -> _typing.Union[_testbed_pb2.Ack, _abc.Awaitable[_testbed_pb2.Ack]]:
-        """Driver only, once: connect to the peers."""
+        """Driver only: connect to the peers. Called again when one of them has been restarted."""
 
     @_abc_1.abstractmethod
     def Run(

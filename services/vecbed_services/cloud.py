@@ -19,8 +19,7 @@ from vecbed_core.messages import (
 )
 from vecbed_core.meter import Meter
 from vecbed_core.runtime import Message, Runtime
-from vecbed_core.task import CAPACITY, CLOUD_RSU
-from vecbed_core.vm import VmPool
+from vecbed_core.task import CAPACITY, CLOUD_RSU, OUTAGE
 from vecbed_core.world import World
 from vecbed_services.server import Server
 
@@ -36,9 +35,8 @@ class Cloud(Server):
         has_man = world.man_is_regional
         self._man_up: Final = self.link(world.man, "up", meter, 1) if has_man else None
         self._man_down: Final = self.link(world.man, "down", meter, 1) if has_man else None
-        self._pool: Final = VmPool(self, world.scenario.cloud, [a.cloud_share for a in world.apps])
-        for vm in self._pool.vms:
-            meter.watch("cloud_vm", vm)
+        shares = [app.cloud_share for app in world.apps]
+        self._pool: Final = self.pool("cloud", world.scenario.cloud, shares, meter)
 
     def load_report(self) -> LoadReport:
         return LoadReport(
@@ -67,7 +65,9 @@ class Cloud(Server):
             return
         self.touch()
         if job.step < COMPUTE:
-            if not self._pool.admit(job):
+            if self._pool.down():
+                self.failed(job, OUTAGE)
+            elif not self._pool.admit(job):
                 self.failed(job, CAPACITY)
         elif job.step == COMPUTE:
             if job.route == CLOUD_RSU:

@@ -14,9 +14,10 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from vecbed_core.errors import PolicyError
+from vecbed_core.layout import ORCHESTRATOR
 from vecbed_core.progress import Hosted
 from vecbed_proto import testbed_pb2 as pb
-from vecbed_services.channels import LOOPBACK, SERVER_OPTIONS, SERVICE
+from vecbed_proto.channels import LOOPBACK, SERVER_OPTIONS, SERVICE
 from vecbed_services.live_runtime import LiveRuntime
 from vecbed_services.peer import Peer
 from vecbed_services.pump import Pump
@@ -44,7 +45,6 @@ class Host:
         self._output = output
         self._loop = asyncio.get_running_loop()
         self._pump = Pump(runtime, self._fail)
-        self._senders: list[asyncio.Task[None]] = []
         self._error: Exception | None = None
         self._connected = self._started = False
         self._finish_s = inf
@@ -73,9 +73,13 @@ class Host:
         await server.start()
         return f"{LOOPBACK}:{port}"
 
+    def act(self, action: Callable[[], None]) -> None:
+        """Run `action` on the nodes' behalf. If it raises, the run ends."""
+        self._pump.then(action)
+
     def call_soon(self, action: Callable[[], None]) -> None:
-        """From any thread: run `action` on the nodes' thread."""
-        self._loop.call_soon_threadsafe(self._pump.then, action)
+        """The same, from any thread."""
+        self._loop.call_soon_threadsafe(self.act, action)
 
     async def _deliver(self, frames: AsyncIterator[bytes], context: Context) -> pb.Ack:
         async for frame in frames:
@@ -87,18 +91,27 @@ class Host:
         return pb.Ack()
 
     async def _connect(self, peers: pb.Peers, context: Context) -> pb.Ack:
-        if self._connected:
-            await context.abort(grpc.StatusCode.FAILED_PRECONDITION, "already connected")
-        self._connected = True
+        runtime, known = self._runtime, self._pump.peers
         for index, address in enumerate(peers.addresses):
-            if index != self._index:
-                peer = Peer(address, self._runtime.outboxes[index], self._payloads)
-                await peer.connect()
-                self._pump.peers.append(peer)
-                self._senders.append(asyncio.create_task(peer.send_forever()))
-        self._runtime.start()
-        # A full collection over the imports and the nodes would stall the host mid-run.
-        gc.freeze()
+            if index == self._index or (index in known and known[index].address == address):
+                continue
+            if index in known:
+                await known.pop(index).close()
+            if not address:
+                runtime.outboxes[index].close()
+                continue
+            peer = Peer(address, runtime.outboxes[index], self._payloads)
+            await peer.connect()
+            known[index] = peer
+            if self._connected and index == runtime.host_of(ORCHESTRATOR):
+                self.act(runtime.introduce)
+        if not self._connected:
+            self._connected = True
+            runtime.time_s = peers.from_s
+            runtime.start()
+            self._nodes.progress(read_loads=True)  # so that loads are metered from now
+            # A full collection over the imports and the nodes would stall the host mid-run.
+            gc.freeze()
         return pb.Ack()
 
     async def _run(self, start: pb.Start, context: Context) -> AsyncIterator[pb.Status]:
@@ -112,7 +125,7 @@ class Host:
             lot_s = _ROWS_PER_STATUS / (runtime.layout.tasks_per_s * runtime.speed)
             period_s = max(shortest_s, min(period_s, lot_s))
         load_period_s = max(period_s, min(_LOAD_PERIOD_S, 1 / self._runtime.speed))
-        loads_due_s = start.epoch_s + load_period_s
+        loads_due_s = max(start.epoch_s, monotonic()) + load_period_s
         while self._error is None and not self._finished():
             await asyncio.sleep(period_s - (monotonic() - start.epoch_s) % period_s)
             self._pump.catch_up()

@@ -25,7 +25,14 @@ class Outbox:
     def __init__(self) -> None:
         self.messages: list[Message] = []
         self.flush_s = inf  # when the most urgent of them must leave
+        self.open = True
         self._left_behind = False
+
+    def close(self) -> None:
+        """The peer is down, and what is sent to it is lost with it."""
+        self.open = self._left_behind = False
+        self.messages.clear()
+        self.flush_s = inf
 
     def flushing(self) -> None:
         """The sender has been told to send what is here."""
@@ -59,6 +66,13 @@ class LiveRuntime(Runtime):
     def has_fleet(self) -> bool:
         return any(self.has(to) for to in range(self.layout.first_fleet, self.layout.nodes))
 
+    def host_of(self, address: int) -> int:
+        return self._host_of[address]
+
+    def introduce(self) -> None:
+        for node in self.nodes:
+            node.introduce()
+
     def clock_s(self) -> float:
         """The real clock, as model time."""
         return (monotonic() - self.epoch_s) * self.speed
@@ -77,6 +91,8 @@ class LiveRuntime(Runtime):
             self.agenda.push(message, due)
             return
         outbox = self.outboxes[self._host_of[message.to]]
+        if not outbox.open:
+            return
         message.due = due
         if len(outbox.messages) >= OUTBOX_LIMIT:
             self._shed(message)

@@ -21,7 +21,7 @@ from vecbed_core.market.scenario import Market
 from vecbed_core.meter import LoadSample
 from vecbed_core.offloading import Offloading
 from vecbed_core.scenario import Scenario
-from vecbed_services.channels import LOOPBACK
+from vecbed_proto.channels import LOOPBACK
 from vecbed_services.histograms import Histograms, Results, Rows
 from vecbed_services.market.metrics import MarketMetrics
 from vecbed_services.task_metrics import TaskMetrics

@@ -6,8 +6,8 @@ from typing import Any
 import grpc
 
 from vecbed_proto import testbed_pb2
+from vecbed_proto.channels import CHANNEL_OPTIONS, SERVICE
 from vecbed_services import wire
-from vecbed_services.channels import CHANNEL_OPTIONS, SERVICE
 from vecbed_services.live_runtime import Outbox, payload_bytes
 
 _PAYLOAD_FRAME_BYTES = 1 << 20
@@ -15,6 +15,7 @@ _PAYLOAD_FRAME_BYTES = 1 << 20
 
 class Peer:
     def __init__(self, address: str, outbox: Outbox, payloads: bool) -> None:
+        self.address = address
         self.outbox = outbox
         self._channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
         self._payloads = payloads
@@ -25,12 +26,19 @@ class Peer:
         deliver: Any = self._channel.stream_unary(f"/{SERVICE}/Deliver")
         self._call = deliver()
         await self._call.write(b"")
+        self.outbox.open = True
+        self._sender = asyncio.create_task(self._send_forever())
+
+    async def close(self) -> None:
+        self._sender.cancel()
+        self.outbox.close()
+        await self._channel.close()
 
     def urge(self) -> None:
         self.outbox.flushing()
         self._urged.set()
 
-    async def send_forever(self) -> None:
+    async def _send_forever(self) -> None:
         """One frame is in flight at a time, so a busy peer gets fewer and larger ones."""
         try:
             while True:
@@ -43,7 +51,7 @@ class Peer:
                     if not self.outbox.overfull():
                         break
         except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
-            pass  # the peer is gone; the driver sees that too, and ends the run
+            self.outbox.close()  # the driver sees that too, and restarts the peer or ends the run
 
     async def _send_payload(self, size: int) -> None:
         for sent in range(0, size, _PAYLOAD_FRAME_BYTES):

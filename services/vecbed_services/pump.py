@@ -28,7 +28,7 @@ def tick_s(tasks_per_s: float, speed: float) -> float:
 
 class Pump:
     def __init__(self, runtime: LiveRuntime, on_error: Callable[[Exception], None]) -> None:
-        self.peers: list[Peer] = []
+        self.peers: dict[int, Peer] = {}
         self._runtime = runtime
         self._on_error = on_error
         self._loop = asyncio.get_running_loop()
@@ -43,7 +43,7 @@ class Pump:
         self._origin_s = self._runtime.epoch_s + (
             0 if self._runtime.has_fleet() else self._tick_s / 2
         )
-        for peer in self.peers:
+        for peer in self.peers.values():
             peer.urge()
         self._wake_s = inf
         self.poke()
@@ -68,25 +68,26 @@ class Pump:
     def absorb(self) -> None:
         """A frame has come in."""
         if self._wake_s > -inf and self._advance():
-            if self._tick_s == _FINEST_TICK_S:
-                self._flush()
-            self.poke()
+            self._follow_up()
 
     def then(self, action: Callable[[], None]) -> None:
-        """Run `action` on the nodes' behalf, and send at once what it makes urgent."""
         try:
             action()
         except Exception as error:
             self._fail(error)
         else:
-            self._flush()
-            self.poke()
+            self._follow_up()
 
     def catch_up(self) -> None:
         """If the host is idle, take a turn all the same, so that the runtime's time is current."""
         if self._wake_s > monotonic() + self._tick_s:
             self.stop()
             self._turn()
+
+    def _follow_up(self) -> None:
+        if self._tick_s == _FINEST_TICK_S:
+            self._flush()
+        self.poke()
 
     def _schedule(self, wake_s: float) -> None:
         if self._timer is not None:
@@ -114,7 +115,7 @@ class Pump:
 
     def _flush(self) -> None:
         soon_s = self._runtime.clock_s() + self._tick_s * self._runtime.speed
-        for peer in self.peers:
+        for peer in self.peers.values():
             if peer.outbox.flush_s <= soon_s:
                 peer.urge()
 

@@ -25,8 +25,7 @@ from vecbed_core.messages import (
 )
 from vecbed_core.meter import Meter
 from vecbed_core.runtime import Message, Runtime
-from vecbed_core.task import CAPACITY, EDGE, MOBILITY
-from vecbed_core.vm import VmPool
+from vecbed_core.task import CAPACITY, EDGE, MOBILITY, OUTAGE
 from vecbed_core.world import World
 from vecbed_services.server import Server
 
@@ -47,9 +46,8 @@ class Rsu(Server):
         has_port = not world.man_is_regional
         self._man_up: Final = self.link(world.man, "up", meter, rsus) if has_port else None
         self._man_down: Final = self.link(world.man, "down", meter, rsus) if has_port else None
-        self._pool: Final = VmPool(self, world.scenario.edge, [a.edge_share for a in world.apps])
-        for vm in self._pool.vms:
-            meter.watch("edge_vm", vm)
+        shares = [app.edge_share for app in world.apps]
+        self._pool: Final = self.pool("edge", world.scenario.edge, shares, meter)
 
     def load_report(self) -> LoadReport:
         up_s, down_s = self._wlan_up.delay_s(), self._wlan_down.delay_s()
@@ -58,7 +56,9 @@ class Rsu(Server):
     def receive(self, message: Message) -> None:
         assert isinstance(message, Job)
         self.touch()
-        if message.step == WLAN_UP:
+        if self._pool.down():
+            self.failed(message, OUTAGE)
+        elif message.step == WLAN_UP:
             self._take_upload(message)
         elif message.step == COMPUTE:
             self._run(message)

@@ -2,16 +2,41 @@
 
 from __future__ import annotations
 
-from math import floor
-from typing import Final
+from math import floor, inf
+from typing import TYPE_CHECKING, Final, final
 
+from vecbed_core.faults import Course
 from vecbed_core.formula_link import FormulaLink
+from vecbed_core.heap import Entry
 from vecbed_core.link import Link, Medium, pass_on
 from vecbed_core.messages import COMPUTE, ENDED, HANDED_OVER, MAN_UP, WLAN_DOWN, Job, LoadReport
 from vecbed_core.meter import Meter
 from vecbed_core.runtime import Alarm, Runtime
-from vecbed_core.sharing import Owner
+from vecbed_core.sharing import Owner, Shared
+from vecbed_core.vm import VmPool
 from vecbed_core.world import World
+
+if TYPE_CHECKING:
+    from vecbed_core.offloading import ServerSettings
+
+
+@final
+class _Fate(Entry):
+    """Takes some of a server's links or VMs through their faults."""
+
+    def __init__(self, server: Server, course: Course, resources: list[Shared]) -> None:
+        super().__init__()
+        self._server: Final = server
+        self._course: Final = course
+        self._resources: Final = resources
+
+    def happen(self, runtime: Runtime) -> None:
+        self._server.reach(self.due)
+        for resource in self._resources:
+            resource.suffer(self._course.at(self.due))
+        self._server.touch()
+        if (next_s := self._course.next_change_s(self.due)) < inf:
+            runtime.agenda.push(self, next_s)
 
 
 class Server(Owner):
@@ -33,9 +58,12 @@ class Server(Owner):
         raise NotImplementedError
 
     def start(self) -> None:
-        """The orchestrator knows the idle system from the outset."""
+        """The orchestrator knows the system from its outset."""
+        self.introduce()
+
+    def introduce(self) -> None:
         self._reported = self.load_report()
-        self.runtime.send(self._reported, 0.0)
+        self.runtime.send(self._reported, self.runtime.time_s)
 
     def touch(self) -> None:
         """Note that the load may have changed.
@@ -92,4 +120,19 @@ class Server(Owner):
         else:
             link = FormulaLink(self, medium, world.scenario, up, copies)
         meter.watch(f"{medium.name}_{direction}", link)
+        self._expose(medium.name, [link])
         return link
+
+    def pool(
+        self, tier: str, settings: ServerSettings, shares: list[float], meter: Meter
+    ) -> VmPool:
+        pool = VmPool(self, settings, shares)
+        for vm in pool.vms:
+            meter.watch(f"{tier}_vm", vm)
+        self._expose(tier, [vm for vm in pool.vms])  # noqa: C416 - a vec has no list()
+        return pool
+
+    def _expose(self, name: str, resources: list[Shared]) -> None:
+        course = self.world.faults.course(name, self.layout.segment_of(self.address))
+        if not course.calm:
+            self.runtime.agenda.push(_Fate(self, course, resources), course.times_s[0])

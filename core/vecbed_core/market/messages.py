@@ -11,9 +11,8 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
-from vecbed_core.layout import ORCHESTRATOR
 from vecbed_core.market.terms import Arrival, Offer
-from vecbed_core.runtime import TaskMessage
+from vecbed_core.runtime import Question, TaskMessage
 
 # What a notice can say.
 ACCEPTED: Final = 0
@@ -27,9 +26,9 @@ TIME_UP: Final = 6  # from a node to itself
 
 @final
 @mypyc_attr(acyclic=True)
-class Ask(TaskMessage):
+class Ask(Question):
     def __init__(self, arrival: Arrival, lateness_s: float) -> None:
-        super().__init__(ORCHESTRATOR, arrival.id, 0.0, lateness_s)
+        super().__init__(arrival.id, lateness_s)
         self.arrival: Final = arrival
 
 

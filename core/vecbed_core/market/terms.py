@@ -15,8 +15,9 @@ DECLINED: Final = 5
 UNCACHED: Final = 6
 EXPIRED: Final = 7
 UNANSWERED: Final = 8
-SHED: Final = 9
-LOST: Final = 10
+NO_SERVICE: Final = 9
+SHED: Final = 10
+LOST: Final = 11
 SALE_OUTCOMES: Final = [
     "success",
     "refused_price",
@@ -27,6 +28,7 @@ SALE_OUTCOMES: Final = [
     "uncached",
     "expired",
     "decision_timeout",
+    "outage",
     "testbed_overload",
     "testbed_lost",
 ]

@@ -63,6 +63,8 @@ timeouts:
 live:
   fleets: 1            # actors that share the sources
 
+events: []             # such as [{at: 5 d, for: 1 d, what: surge, rate: 3}]
+
 # These two baselines are given the best constant offer and the range of the devices' valuations,
 # as if they knew the demand. No other policy is told anything.
 policy_options:

@@ -126,6 +126,11 @@ live:
   fleets: 1            # actors that share the vehicles; any number creates the same tasks
   payloads: false      # true also sends each transfer's bytes over gRPC
 
+# Faults and changes. The preset `outage` has examples, and the manual every kind:
+#   events:
+#     - {at: 20 s, for: 15 s, what: link, link: wan, bandwidth: 50%}
+events: []
+
 # Constructor arguments, under a built-in policy's name or your own class's name. For example:
 #   policy_options:
 #     fixed:

@@ -16,6 +16,7 @@ from vecbed_core.market.terms import LOST, Arrival, MarketApp
 from vecbed_core.market.world import MarketWorld
 from vecbed_loadgen.block import Source
 from vecbed_loadgen.market.device import Population, Sampler
+from vecbed_loadgen.tide import Tide
 
 
 @final
@@ -51,6 +52,9 @@ class Traffic:
         self.world: Final = world
         self.habits: Final = [_Habits(world, app) for app in world.apps]
         self.population: Final = Population(world.scenario)
+        gaps_s: list[float] = [app.gap_s for app in world.scenario.apps.values()]
+        rate = sum([1.0 / gap_s for gap_s in gaps_s])
+        self.tide: Final = Tide(world.scenario, [1.0 / gap_s / rate for gap_s in gaps_s], gaps_s)
 
 
 @final
@@ -68,13 +72,14 @@ class Arrivals(Source):
     def __init__(self, traffic: Traffic, block: int) -> None:
         layout = traffic.world.layout
         self._road: Final = traffic.world.road
+        self._tide: Final = traffic.tide
         self._streams: Final = Heap()
         self._id_step: Final = layout.task_id(0, len(traffic.habits))
         first = block * FLEET_SIZE
         for vehicle in range(first, min(first + FLEET_SIZE, layout.vehicles)):
             for habits in traffic.habits:
                 stream = _Stream(vehicle, habits, layout.task_id(vehicle, habits.app.index))
-                self._streams.push(stream, habits.gap_s(stream.task_id))
+                self._plan(stream, 0.0)
 
     def next_s(self) -> float:
         return self._streams.first_due
@@ -92,10 +97,17 @@ class Arrivals(Source):
     def skip(self) -> None:
         stream = self._first()
         stream.task_id += self._id_step
-        self._streams.push(stream, stream.due + stream.habits.gap_s(stream.task_id))
+        self._plan(stream, stream.due)
 
     def write_lost(self, out: BytesWriter, until_s: float) -> None:
         self.peek(nan).write(out, LOST, until_s, 0.0)
+
+    def _plan(self, stream: _Stream, after_s: float) -> None:
+        gap_s = stream.habits.gap_s(stream.task_id)
+        due_s = after_s + gap_s
+        if not self._tide.calm:
+            due_s = self._tide.of_stream(stream.vehicle, stream.habits.app.index, after_s, gap_s)
+        self._streams.push(stream, due_s)
 
     def _first(self) -> _Stream:
         stream = self._streams.first

@@ -23,7 +23,7 @@ from vecbed_core.market.messages import (
     Quote,
 )
 from vecbed_core.market.rows import Purchase
-from vecbed_core.market.terms import EXPIRED, SHED, SOLD, UNANSWERED
+from vecbed_core.market.terms import EXPIRED, NO_SERVICE, SHED, SOLD, UNANSWERED
 from vecbed_core.runtime import Alarm, Message, Runtime, TaskMessage
 from vecbed_loadgen.block import Block
 from vecbed_loadgen.market.arrivals import Arrivals, Traffic
@@ -51,6 +51,8 @@ class Buyers(Block):
         self._population: Final = traffic.population
         self._rows: Final = rows
         self._errands: Final[dict[int, _Errand]] = {}  # oldest first
+        events = traffic.world.scenario.events
+        self._has_outages: Final[bool] = any(event.what == "rsu-down" for event in events)
 
     def in_flight(self) -> int:
         return len(self._errands)
@@ -64,9 +66,13 @@ class Buyers(Block):
         purchase = self._arrivals.peek(self.runtime.lateness_s(alarm.due))
         arrival = purchase.arrival
         timer = Notice(self.address, arrival.id, 0.0, TIME_UP)
-        self._errands[arrival.id] = _Errand(purchase, self._population.device_of(arrival), timer)
-        self.runtime.agenda.push(timer, arrival.created_s + self._world.decision_timeout_s)
-        self._say(Ask(arrival, purchase.lateness_s))
+        errand = _Errand(purchase, self._population.device_of(arrival), timer)
+        self._errands[arrival.id] = errand
+        if self._has_outages and self._is_down(arrival.rsu):
+            self._end(errand, NO_SERVICE)
+        else:
+            self.runtime.agenda.push(timer, arrival.created_s + self._world.decision_timeout_s)
+            self._say(Ask(arrival, purchase.lateness_s))
         self._arrivals.skip()
         self.plan_arrival()
 
@@ -91,6 +97,9 @@ class Buyers(Block):
             self._end(errand, UNANSWERED)
         else:
             self._end(errand, SHED)
+
+    def _is_down(self, rsu: int) -> bool:
+        return self._world.faults.course("edge", rsu % self.layout.region_rsus).at(self.now).down
 
     def _consider(self, errand: _Errand, quote: Quote) -> None:
         purchase, device, offer = errand.purchase, errand.device, quote.offer

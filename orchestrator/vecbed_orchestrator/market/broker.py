@@ -11,7 +11,6 @@ from typing import Final, final
 
 from librt.vecs import vec
 
-from vecbed_core.layout import ORCHESTRATOR
 from vecbed_core.market.messages import (
     ACCEPTED,
     REFUSED,
@@ -26,6 +25,7 @@ from vecbed_core.market.stock import Stock
 from vecbed_core.market.terms import BLOCKED, DECLINED, SALE_OUTCOMES, SOLD, UNCACHED, Offer
 from vecbed_core.market.world import MarketWorld
 from vecbed_core.runtime import Message, Runtime
+from vecbed_orchestrator.answers import offer_of
 from vecbed_orchestrator.desk import Asker, Case, Desk, Native
 from vecbed_orchestrator.market.policy import MarketView, NativePricing, Reply
 
@@ -50,6 +50,13 @@ class _Sale(Case):
         self.wish = policy.offer(self.arrival, self.view)
         self.decided = True
 
+    def question(self) -> tuple[object, object]:
+        return self.arrival, self.view
+
+    def settle(self, who: str, answer: object) -> None:
+        self.wish = offer_of(who, answer)
+        self.decided = True
+
     def learn(self, policy: Native, news: Message) -> None:
         assert isinstance(policy, NativePricing)
         assert self.reply is not None
@@ -62,7 +69,7 @@ class _Sale(Case):
 @final
 class Broker(Asker):
     def __init__(self, runtime: Runtime, world: MarketWorld, desk: Desk) -> None:
-        super().__init__(runtime, ORCHESTRATOR)
+        super().__init__(runtime, world)
         self._world: Final = world
         self._desk: Final = desk
         self._book: Final = vec[Stock]([world.new_stock() for _ in range(self.layout.rsus)])
@@ -79,7 +86,8 @@ class Broker(Asker):
 
     def receive(self, message: Message) -> None:
         if isinstance(message, Ask):
-            self._open(message)
+            if not self.puts_off(message, message.arrival.created_s):
+                self._open(message)
         elif isinstance(message, Notice):
             sale = self._held.get(message.task_id)
             if sale is not None:
@@ -114,11 +122,11 @@ class Broker(Asker):
             self._quote(case, SOLD)
 
     def _open(self, ask: Ask) -> None:
-        world, arrival = self._world, ask.arrival
+        arrival = ask.arrival
         stock = self._book[arrival.rsu]
         compute, bandwidth = stock.compute, stock.bandwidth
         view = MarketView(self.now, compute.free(), bandwidth.free(), compute.load, bandwidth.load)
-        answer_by_s = arrival.created_s + world.decision_timeout_s - world.control_latency_s
+        answer_by_s = arrival.created_s + self.answer_within_s
         sale = _Sale(ask, view, answer_by_s)
         if self.now > answer_by_s:
             self.answer(sale)
@@ -146,7 +154,7 @@ class Broker(Asker):
         arrival, fleet = sale.arrival, self.layout.fleet_of(sale.arrival.id)
         lateness_s = sale.request.lateness_s
         quote = Quote(fleet, arrival.id, lateness_s, verdict, sale.offer, arrival.work_gi)
-        quote.decision_s = sale.decision_s
+        quote.decision_s = sale.request.waited_s + sale.decision_s
         quote.seen_compute_utilisation = sale.view.compute_utilisation
         quote.seen_bandwidth_utilisation = sale.view.bandwidth_utilisation
         self.runtime.send(quote, sale.asked_s + sale.decision_s + self._world.control_latency_s)

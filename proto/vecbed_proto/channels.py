@@ -11,5 +11,4 @@ CHANNEL_OPTIONS = [
     ("grpc.enable_channelz", 0),
     ("grpc.initial_reconnect_backoff_ms", 50),
     ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.max_receive_message_length", -1),  # a status holds all the rows since the last
 ]

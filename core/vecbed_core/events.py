@@ -1,0 +1,95 @@
+"""A scenario's timeline of faults and changes, as it is written. Each applies in every region."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+
+from vecbed_core import units
+from vecbed_core.settings import AnyCase, Delay, Fraction, Number, Settings, Span, Whole
+
+MAX_EVENTS = 1000
+# Each kind of event: the keys that it needs, and those that it may have.
+_KEYS = {
+    "rsu-down": ([], ["for", "rsus"]),
+    "cloud-down": ([], ["for"]),
+    "link-down": (["link"], ["for", "rsus"]),
+    "link": (["link"], ["for", "rsus", "bandwidth", "delay", "loss"]),
+    "pause": (["for"], []),
+    "surge": (["rate"], ["for", "apps", "ramp"]),
+    "mix": (["shares"], ["for"]),
+    "regions": (["active", "for"], []),
+    "kill": (["service"], ["for"]),
+}
+What = Literal[
+    "rsu-down", "cloud-down", "link-down", "link", "pause", "surge", "mix", "regions", "kill"
+]
+
+
+class Event(Settings):
+    at_s: Delay
+    what: Annotated[What, AnyCase]
+    for_s: Span | None = None
+    link: Annotated[Literal["wlan", "man", "wan", "cellular"], AnyCase] | None = None
+    rsus: list[Annotated[Whole, Field(ge=0)]] | None = Field(None, min_length=1)
+    bandwidth: Fraction | None = None
+    delay_s: Delay | None = None
+    loss: Fraction | None = None
+    rate: Number | None = Field(None, ge=0.001, le=1000)
+    apps: list[str] | None = Field(None, min_length=1)
+    ramp_s: Span | None = None
+    shares: dict[str, Fraction] | None = None
+    active: Number | None = Field(None, ge=0)
+    service: Annotated[str, AnyCase] | None = None
+
+    @property
+    def until_s(self) -> float:
+        """With no `for`, a killed service is started again at once, and all else lasts."""
+        return self.at_s + (self.for_s or (0.0 if self.what == "kill" else float("inf")))
+
+    @property
+    def label(self) -> str:
+        given = self.model_dump()
+        rsus = self.rsus or []
+        where = f"RSU {', '.join(map(str, rsus))}" if len(rsus) < 4 else f"{len(rsus)} RSUs"
+        link = f"{self.link}{f' of {where}' if rsus else ''}"
+        changes = [f"{key} {given[key]}" for key in ("bandwidth", "delay", "loss") if key in given]
+        return {
+            "rsu-down": f"{where if rsus else 'every RSU'} down",
+            "cloud-down": "cloud down",
+            "link-down": f"{link} cut",
+            "link": f"{link}: {', '.join(changes)}",
+            "pause": "orchestrator paused",
+            "surge": f"{', '.join(self.apps or ['load'])} x{self.rate or 0:g}",
+            "mix": "app mix shifts",
+            "regions": f"{self.active or 0:.3g} regions active",
+            "kill": f"{self.service} killed",
+        }[self.what]
+
+    @model_serializer(mode="wrap")
+    def _without_blanks(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {key: value for key, value in write(self).items() if value is not None}
+
+    @model_validator(mode="after")
+    def _has_its_keys(self) -> Self:
+        needed, optional = _KEYS[self.what]
+        given = [key for key in self.model_dump() if key not in ("at", "what")]
+        if missing := [key for key in needed if key not in given]:
+            raise ValueError(f"{self.what} needs {' and '.join(missing)}.")
+        if extra := [key for key in given if key not in needed + optional]:
+            valid = ", ".join(needed + optional)
+            raise ValueError(f"{self.what} takes no {extra[0]}. Its keys are: at, {valid}.")
+        if self.what == "link" and not {"bandwidth", "delay", "loss"} & {*given}:
+            raise ValueError("link needs bandwidth, delay or loss.")
+        if self.rsus and self.link in ("wan", "cellular"):
+            raise ValueError(f"a region has one {self.link} link, so it takes no rsus.")
+        if self.ramp_s and self.for_s and 2 * self.ramp_s > self.for_s:
+            time = units.TIME.write(2 * self.ramp_s)
+            raise ValueError(f"the ramps up and down take {time}, which is more than for.")
+        if self.shares is not None:
+            check_shares("the shares", sum(self.shares.values()))
+        return self
+
+
+def check_shares(what: str, total: float) -> None:
+    if abs(total - 1) > 1e-3 + 1e-9:
+        raise ValueError(f"{what} add up to {100 * total:g}%, not 100%.")

@@ -1,0 +1,89 @@
+"""The state of each link, server and the orchestrator over time, from the scenario's events.
+
+Like the road, this is the physical world, so any node may ask. No policy can.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from math import inf
+from typing import TYPE_CHECKING, Final, final
+
+if TYPE_CHECKING:
+    from vecbed_core.events import Event
+    from vecbed_core.scenario import Scenario
+
+REGIONAL: Final = -1  # in place of a segment, for what a whole region shares
+# What each kind of event strikes, if not the link that it names.
+_STRIKES: Final[dict[str, list[str]]] = {
+    "rsu-down": ["wlan", "man", "edge"],
+    "cloud-down": ["cloud"],
+    "pause": ["orchestrator"],
+}
+
+
+@final
+class Condition:
+    """What these events do together."""
+
+    def __init__(self, events: list[Event]) -> None:
+        self.capacity = 1.0  # the part that is left
+        self.delay_s = 0.0
+        self.kept = 1.0  # the chance that a transfer escapes the events' loss
+        for event in events:
+            left = 1.0 if event.bandwidth is None else event.bandwidth
+            self.capacity *= left if event.what == "link" else 0.0
+            self.delay_s += event.delay_s or 0.0
+            self.kept *= 1.0 - (event.loss or 0.0)
+        self.down: Final = self.capacity < 1e-9
+
+
+SOUND: Final = Condition([])
+
+
+@final
+class Course:
+    """One resource's condition from each of `times_s` on."""
+
+    def __init__(self, events: list[Event]) -> None:
+        spans: list[tuple[float, float]] = [(event.at_s, event.until_s) for event in events]
+        self.calm: Final = not events
+        self.times_s: Final = sorted({time for span in spans for time in span if time < inf})
+        self._conditions: Final = [SOUND] + [
+            Condition([events[i] for i, span in enumerate(spans) if span[0] <= time < span[1]])
+            for time in self.times_s
+        ]
+
+    def at(self, time_s: float) -> Condition:
+        return SOUND if self.calm else self._conditions[bisect_right(self.times_s, time_s)]
+
+    def next_change_s(self, after_s: float) -> float:
+        index = bisect_right(self.times_s, after_s)
+        return self.times_s[index] if index < len(self.times_s) else inf
+
+    def up_from_s(self, time_s: float) -> float:
+        while self.at(time_s).down and time_s < inf:
+            time_s = self.next_change_s(time_s)
+        return time_s
+
+
+@final
+class Faults:
+    def __init__(self, scenario: Scenario) -> None:
+        self._events: Final[list[Event]] = scenario.events
+        self._named: Final = {rsu for event in self._events for rsu in event.rsus or []}
+        self._courses: Final[dict[tuple[str, int], Course]] = {}
+
+    def course(self, resource: str, segment: int) -> Course:
+        """`resource` is a kind of link, `edge`, `cloud` or `orchestrator`."""
+        key = resource, segment if segment in self._named else REGIONAL
+        if key not in self._courses:
+            self._courses[key] = Course(
+                [
+                    event
+                    for event in self._events
+                    if resource in _STRIKES.get(event.what, [event.link or ""])
+                    and (event.rsus is None or segment in event.rsus)
+                ]
+            )
+        return self._courses[key]

@@ -1,0 +1,261 @@
+"""`vecbed check`: what every policy must do, whether built in, a user's class or a server."""
+
+import asyncio
+import gc
+import os
+import random
+import tracemalloc
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from time import monotonic
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vecbed.resolving import PolicyChoice, name_and_object, overrides_of, resolved
+from vecbed.task_table import Columns, unpack
+from vecbed.virtual import VirtualRun, assembled
+from vecbed_core import scenario_file
+from vecbed_core.errors import PolicyError
+from vecbed_core.market.rows import OFFERED
+from vecbed_core.offloading import Offloading
+from vecbed_core.runtime import Message
+from vecbed_core.scenario import Scenario
+from vecbed_core.task import ROUTE_CLOSED
+from vecbed_orchestrator import catalogue
+from vecbed_orchestrator.desk import Asker, Case, Desk, Native
+
+_TASKS = 1500  # in each short run
+_MEMORY_MARKS = 5000, 15_000, 35_000, 75_000, 155_000  # tasks
+_FLAT_BYTES_PER_TASK = 7  # under one pointer
+_AT_ONCE = 100
+
+
+class Finding(NamedTuple):
+    """`passed` is None for a check that does not apply. `why` explains that, or a failure."""
+
+    name: str
+    passed: bool | None
+    why: str
+
+
+class _Inapplicable(Exception):
+    pass
+
+
+class _UnreliableDesk(Desk):
+    """Holds back up to `late` outcomes and gives them in any order, and loses some."""
+
+    def __init__(self, policy: Native, late: int, missing: float) -> None:
+        super().__init__(policy)
+        self._late, self._missing = late, missing
+        self._dice = random.Random(0)
+        self._held: list[tuple[Case, Message]] = []
+
+    def tell(self, case: Case, news: Message) -> None:
+        if self._dice.random() >= self._missing:
+            self._held.append((case, news))
+        if len(self._held) > self._late:
+            chosen = self._dice.choice(self._held)[0]
+            # A sale's release never overtakes its reply.
+            first = next(i for i, (each, _) in enumerate(self._held) if each is chosen)
+            self.learn(*self._held.pop(first))
+
+
+def check(
+    policy: PolicyChoice,
+    scenario: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    *,
+    set: Mapping[str, object] | None = None,
+    quiet: bool = False,
+) -> list[Finding]:
+    """Do what `vecbed check` does. The default scenario is `highway`; for pricing, `cell-v`."""
+    name, given = name_and_object(policy)
+    if scenario is None:
+        scenario = "cell-v" if catalogue.prices(str(name), given) else "highway"
+    fixed: dict[str, object] = {
+        "policy": name,
+        "events": [],
+        "warmup": 0,
+        "scale": 1,
+        "clock": "virtual",
+    }
+    loaded = resolved(scenario_file.load(scenario, overrides_of(set, fixed)))
+    catalogue.check(loaded, given)
+    suite, findings = _Suite(loaded, given), list[Finding]()
+    for title, test in suite.checks().items():
+        try:
+            if findings and not findings[0].passed:
+                raise _Inapplicable("it failed the first check.")
+            test()
+            findings.append(Finding(title, True, ""))
+        except (PolicyError, _Inapplicable) as error:
+            findings.append(Finding(title, isinstance(error, _Inapplicable) and None, str(error)))
+        if not quiet:
+            word = {True: "pass", False: "FAIL", None: "skip"}[findings[-1].passed]
+            why = "".join(f"\n      {line}" for line in findings[-1].why.splitlines())
+            print(f"{word}  {title}{why}", flush=True)
+    return findings
+
+
+class _Suite:
+    def __init__(self, scenario: Scenario, given: catalogue.Given) -> None:
+        self._base, self._given = scenario, given
+        self._remote = catalogue.is_remote(scenario.policy)
+        self._first: Columns = {}
+
+    def checks(self) -> dict[str, Callable[[], object]]:
+        return {
+            "It gives every request a valid answer": self._answers,
+            "One seed gives the same answers": self._repeats,
+            "It takes outcomes late and out of order": lambda: self._rows(self._short(), late=300),
+            "It goes on when outcomes are missing": self._does_without,
+            "It bears outages and several regions": lambda: self._rows(self._troubled()),
+            "Its memory stays flat": self._stays_flat,
+            "It answers many requests in flight at once": self._bears_a_crowd,
+        }
+
+    def _answers(self) -> None:
+        self._first = self._rows(self._short())
+
+    def _repeats(self) -> None:
+        once, again = self._first, self._rows(self._short())
+        differs = np.zeros(len(once["task_id"]), bool)
+        for name in {"route", "server_rsu", *OFFERED} & once.keys():
+            differs |= np.nan_to_num(once[name]) != np.nan_to_num(again[name])
+        if differs.any():
+            raise PolicyError(
+                f"Two runs with one seed first differed at the task created at "
+                f"{once['created_s'][differs].min():.3f} s. Seed every generator from the seed "
+                "in the setup, read no real clock, and forget earlier runs when prepared."
+            )
+
+    def _does_without(self) -> None:
+        for missing in (0.5, 1.0):
+            self._rows(self._short(), missing=missing)
+
+    def _stays_flat(self) -> None:
+        if self._remote:
+            raise _Inapplicable("A server's memory cannot be seen from here. Watch it in a soak.")
+        # Few vehicles have few tasks in flight, whose own memory would blur the reading.
+        few = self._base.model_copy(update={"vehicles": min(100, self._base.vehicles)})
+        marks, tasks, before = list(_MEMORY_MARKS), 0, None
+        tracemalloc.start()
+        try:
+            for rows in self._chunks(_lasting(few, 1.1 * marks[-1]), 20, 0.5):
+                tasks += len(rows["task_id"])
+                del rows
+                if tasks < marks[0]:
+                    continue
+                gc.collect()
+                snapshot, marks = _snapshot(), marks[1:]
+                if before is not None:
+                    growth = snapshot.compare_to(before[1], "lineno")
+                    each = sum(line.size_diff for line in growth) / (tasks - before[0])
+                    if each < _FLAT_BYTES_PER_TASK:
+                        return
+                    if not marks:
+                        raise PolicyError(
+                            f"After {tasks:,} tasks it still grew by {each:,.0f} bytes a task, "
+                            f"most of all at {growth[0].traceback}. Some outcomes never come, so "
+                            "keep what `learn` needs in view.note, and bound any history."
+                        )
+                before = tasks, snapshot
+        finally:
+            tracemalloc.stop()
+
+    def _bears_a_crowd(self) -> None:
+        if not self._remote:
+            raise _Inapplicable("A class is called for one request at a time.")
+        with ThreadPoolExecutor(1) as thread:  # this one may have an event loop already
+            thread.submit(asyncio.run, _crowd(self._base)).result()
+
+    def _short(self) -> Scenario:
+        return _lasting(self._base, _TASKS)
+
+    def _troubled(self) -> Scenario:
+        settings = _lasting(self._base.model_copy(update={"scale": 2}), 2 * _TASKS).model_dump()
+        events: list[dict[str, object]] = [{"what": "rsu-down"}, {"what": "surge", "rate": 5}]
+        if isinstance(self._base, Offloading):
+            events += [{"what": "cloud-down"}, {"what": "link-down", "link": "cellular"}]
+            settings["onboard"]["open"] = True
+        start_s = _start_s(self._base)
+        step_s = (float(settings["duration"].split()[0]) - start_s) / (len(events) + 2)
+        settings["events"] = [
+            event | {"at": f"{start_s + step_s * index} s", "for": f"{max(step_s, 0.001)} s"}
+            for index, event in enumerate(events, 1)
+        ]
+        return scenario_file.load(settings)
+
+    def _rows(self, scenario: Scenario, late: int = 0, missing: float = 0) -> Columns:
+        chunks = list(self._chunks(scenario, late, missing))
+        rows = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+        if isinstance(scenario, Offloading) and (closed := rows["outcome"] == ROUTE_CLOSED).any():
+            raise PolicyError(
+                f"It chose a closed route for {closed.sum():,} of {len(closed):,} tasks. "
+                "Choose among the view's routes."
+            )
+        order = np.lexsort([rows["task_id"], rows["created_s"]])
+        return {name: column[order] for name, column in rows.items()}
+
+    def _chunks(self, scenario: Scenario, late: int, missing: float) -> Iterator[Columns]:
+        policy = catalogue.create(scenario, deepcopy(self._given))
+        for progress in VirtualRun(scenario, _UnreliableDesk(policy, late, missing)):
+            yield unpack(progress.rows, scenario)
+
+
+def _start_s(scenario: Scenario) -> float:
+    return scenario.workload.start_until_s if isinstance(scenario, Offloading) else 0.0
+
+
+def _lasting(scenario: Scenario, tasks: float) -> Scenario:
+    duration_s = _start_s(scenario) + tasks / scenario.tasks_per_s
+    return scenario.model_copy(update={"duration_s": duration_s, "arrivals": None})
+
+
+def _snapshot() -> tracemalloc.Snapshot:
+    """Without the rows on their way here, and the snapshots themselves."""
+    passing = ["*/vecbed/*", "*/vecbed_deploy/*", "*/vecbed_core/rows.py", tracemalloc.__file__]
+    return tracemalloc.take_snapshot().filter_traces(
+        [tracemalloc.Filter(False, p) for p in passing]
+    )
+
+
+async def _crowd(scenario: Scenario) -> None:
+    from vecbed_orchestrator.remote.desk import RemoteDesk
+
+    class Counting(RemoteDesk):
+        def ask(self, asker: Asker, case: Case) -> None:
+            cases.append(case)
+            asker.runtime.paused = len(cases) == _AT_ONCE
+            super().ask(asker, case)
+
+    def act(action: Callable[[], None]) -> None:
+        try:
+            action()
+        except PolicyError as error:
+            errors.append(error)
+
+    cases: list[Case] = []
+    errors: list[PolicyError] = []
+    proxy = catalogue.proxy_of(scenario)
+    patience_s = proxy.server.watchdog_s
+    # With a long time-out and model time at a stand, no request expires before the watchdog does.
+    timeouts = scenario.timeouts.model_copy(update={"decision_s": 1e9, "task_s": 1e9})
+    run = _lasting(scenario, 10 * _AT_ONCE).model_copy(update={"timeouts": timeouts})
+    desk = Counting(catalogue.create(run, proxy), proxy, 1e9 / patience_s, act)
+    runtime, _ = assembled(run, desk)
+    runtime.start()
+    runtime.advance(run.duration_s, 10**9)
+    give_up_s = monotonic() + patience_s
+    while not (errors or all(case.decision_s for case in cases) or monotonic() > give_up_s):
+        await asyncio.sleep(0.01)
+    while not desk.close():
+        await asyncio.sleep(0.01)
+    if errors:
+        raise errors[0]
+    if unanswered := sum(not case.decision_s for case in cases):
+        raise PolicyError(
+            f"Of {len(cases)} requests at once, {unanswered} had no answer in {patience_s:g} s."
+        )

@@ -1,0 +1,1 @@
+"""`vecbed stress`: rising or changing load on an orchestrator, against stated limits."""

@@ -1,0 +1,1 @@
+"""Policies that are servers of the user, under the contract in `policy.proto`."""

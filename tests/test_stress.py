@@ -1,0 +1,125 @@
+"""`vecbed stress`. Its accuracy on real queues needs a quiet host, so that is in benchmarks/."""
+
+import json
+import math
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import vecbed
+from support import cli, columns, rendered
+from vecbed import InputError
+from vecbed.stressing import trial
+from vecbed.stressing.levels import LEAD_IN_S, Gauge, Level, Limits, settings_for
+from vecbed_core import scenario_file
+from vecbed_core.task import DECISION_TIMEOUT
+
+LIMITS = Limits(0.05, 0.001)
+
+
+def queue(service_rate, lateness_s=lambda rate: 0.002, seed=0):
+    """Stands in for a live run against an M/M/1 server, by Lindley's recursion."""
+    dice, scenario = np.random.default_rng(seed), scenario_file.load()
+
+    def run(levels, patience):
+        gauge = Gauge(scenario, levels, LIMITS, patience, lambda level: None)
+        start_s, free_s = LEAD_IN_S, 0
+        for rate, hold_s in levels:
+            created_s = start_s + hold_s * np.sort(dice.random(dice.poisson(rate * hold_s)))
+            waits_s = []
+            for time_s in created_s:
+                free_s = max(free_s, time_s) + dice.exponential(1 / service_rate)
+                waits_s.append(free_s - time_s)
+            start_s += hold_s
+            late = np.array(waits_s) > 0.99
+            rows = {"created_s": created_s, "decision_s": np.minimum(waits_s, 0.99)}
+            rows |= {"outcome": DECISION_TIMEOUT * late, "qoe_pct": 100.0 * ~late}
+            gauge.add_rows(rows | {"lateness_s": np.full(len(late), lateness_s(rate))})
+            recorder = SimpleNamespace(settled_s=start_s + 1e-9, tally=SimpleNamespace(dropped=0))
+            if gauge.stop_because(recorder):
+                break
+        return gauge.figures
+
+    return run
+
+
+def search(run, top=None):
+    return trial._search(run, trial._levels("ramp", top, None, None, 10, None), 10)
+
+
+@pytest.mark.parametrize("service_rate", [500, 1300, 4000])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_finds_an_mm1_queues_highest_rate(service_rate, seed):
+    highest, saturated = search(queue(service_rate, seed=seed))
+    assert highest == pytest.approx(service_rate - math.log(100) / LIMITS.p99_s, rel=0.1)
+    assert saturated == "orchestrator"
+
+
+def test_it_tells_a_saturated_testbed_and_the_ends_of_the_ramp():
+    assert search(queue(9000, lambda rate: 0.025 * rate / 700)) == (
+        pytest.approx(700, rel=0.05),
+        "testbed",
+    )
+    assert search(queue(9000), top=300) == (pytest.approx(300, rel=0.1), None)
+    assert search(queue(40)) == (None, "orchestrator")
+
+
+def test_load_is_added_by_regions(virtual):
+    rate = scenario_file.load().tasks_per_s
+    settings = settings_for([Level(100, 20), Level(1000, 20)], rate)
+    rows = columns(virtual(settings, duration=42).folder)
+    first = rows["created_s"] < 22
+    assert (first.sum() / 22, (~first).sum() / 20) == pytest.approx((100, 1000), rel=0.06)
+    assert not rows["region"][first].any()
+    assert np.bincount(rows["region"][~first]).max() / 20 < 1.06 * rate
+
+
+SLOW = """
+import time, vecbed
+class Slow(vecbed.Policy):
+    def decide(self, task, view):
+        time.sleep(0.02)
+        return vecbed.Route.EDGE
+"""
+
+
+def test_a_ramp_stops_above_the_limit_and_a_threshold_sets_the_exit_code():
+    Path("p.py").write_text(SLOW)
+    flags = ["--limit", "500ms", "--base-rate", "20", "--rate", "300", "--hold", "1s"]
+    done = cli("stress", "--policy", "p.py:Slow", *flags, "--min-rate", "150", "--out", "out")
+    summary = json.loads(Path("out/stress.json").read_text())
+    assert done.returncode == {"orchestrator": 3, "testbed": 4}[summary["saturated"]]
+    assert summary["highest_rate"] < 100  # it serves 50 a second
+    assert "is under the 150 required" in done.stdout
+    assert not done.stderr
+    assert rendered(Path("out/report.html").resolve()).count('class="main-svg"') >= 4
+
+
+def test_a_burst_that_is_borne_passes():
+    result = vecbed.stress("cell-v", shape="burst", rate=100, hold=1, limit=0.5, quiet=True)
+    [levels] = result.summary["runs"]
+    assert result.passed or result.summary["saturated"] == "testbed"
+    assert len(levels) == 9
+    assert sum(each["rate"] for each in levels[1::2]) > 2 * sum(e["rate"] for e in levels[2::2])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"shape": "sok"}, "Did you mean 'soak'"),
+        ({"shape": "soak"}, "needs --rate"),
+        ({"limit": "2 s"}, "limit: "),
+        ({"limit": "50"}, "limit: "),
+        ({"rate": math.nan}, "rate: "),
+        ({"rate": 10, "min_rate": 20}, "cannot exceed"),
+        ({"duration": 60}, "only a soak"),
+        ({"scenario": "outage"}, "steady scenario"),
+        ({"policy": "tol"}, "Did you mean 'toll'"),
+    ],
+)
+def test_bad_settings_are_refused_and_nothing_is_written(settings, message):
+    with pytest.raises(InputError, match=message):
+        vecbed.stress(**settings)
+    assert not list(Path().iterdir())
