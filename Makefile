@@ -14,7 +14,7 @@ run: install
 	$(BIN)/vecbed run $(ARGS)
 
 test: install $(VENV)/.test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadscope $(ARGS)
 
 # Training for ppo, mb-ppo and adrap. Without it, their tests skip.
 rl: $(VENV)/.rl

@@ -7,11 +7,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.request import ProxyHandler, build_opener
 
+import numpy as np
 import psutil
 import pyarrow.parquet as pq
 
@@ -24,6 +25,8 @@ class Measured:
     rows: int
     cpu_s: float  # of the command itself, which on the virtual clock is everything
     peak_mb: float  # likewise
+    lateness_by_part_ms: list[Any]  # p50 and p99 in equal parts of the run
+    rss_by_part_mb: list[float] = field(default_factory=list)
     first_task_s: float = 0.0  # live: from the command until /metrics shows a task
     rss_mb: float = 0.0  # live: summed over every process, so shared pages count many times
     pss_mb: float = 0.0  # live: shared pages count once
@@ -36,12 +39,12 @@ def require_compiled() -> None:
     print(f"{version}, Python {sys.version.split()[0]}, {os.cpu_count()} cores", flush=True)
 
 
-def run(*flags: str) -> Measured:
+def run(*flags: str, parts: int = 0) -> Measured:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder)
         started_s = time.monotonic()
         process = subprocess.Popen([VECBED, "run", "--out", out, *flags], stdout=subprocess.DEVNULL)
-        live = {} if "virtual" in flags else _watch(process, out, started_s)
+        live = {} if "virtual" in flags else _watch(process, out, started_s, parts)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = status
         if status:
@@ -51,11 +54,17 @@ def run(*flags: str) -> Measured:
             pq.read_metadata(out / "tasks.parquet").num_rows,
             usage.ru_utime + usage.ru_stime,
             usage.ru_maxrss * 1024 / 1e6,
+            _lateness_ms(out, parts) if parts else [],
             **live,
         )
 
 
-def _watch(process: subprocess.Popen[bytes], out: Path, started_s: float) -> dict[str, float]:
+def _lateness_ms(out: Path, parts: int) -> list[Any]:
+    lateness_s = pq.read_table(out / "tasks.parquet", columns=["lateness_s"])[0].to_numpy()
+    return [1000 * np.percentile(part, [50, 99]) for part in np.array_split(lateness_s, parts)]
+
+
+def _watch(process: subprocess.Popen[bytes], out: Path, started_s: float, parts: int) -> dict:
     driver, listing = psutil.Process(process.pid), out / "live.json"
     while not listing.exists():
         if driver.status() == psutil.STATUS_ZOMBIE:
@@ -64,15 +73,16 @@ def _watch(process: subprocess.Popen[bytes], out: Path, started_s: float) -> dic
     url, opener = json.loads(listing.read_text())["metrics"], build_opener(ProxyHandler({}))
     while b"\nvecbed_tasks_in_flight 0.0" in opener.open(url).read():
         time.sleep(0.05)
-    found = {"first_task_s": time.monotonic() - started_s, "rss_mb": 0.0}
+    found = {"first_task_s": time.monotonic() - started_s}
     family = [driver, *driver.children(recursive=True)]
     # Reading PSS walks a process's pages and stalls it, so that is done once, in the warm-up.
     time.sleep(3)
     readings = [member.memory_full_info() for member in family]
     shared_mb = sum(reading.rss - reading.pss for reading in readings) / 1e6
+    rss_mb = []
     with contextlib.suppress(psutil.NoSuchProcess):
         while listing.exists():
-            rss_mb = sum(member.memory_info().rss for member in family) / 1e6
-            found["rss_mb"] = max(found["rss_mb"], rss_mb)
+            rss_mb.append(sum(member.memory_info().rss for member in family) / 1e6)
             time.sleep(1)
-    return found | {"pss_mb": found["rss_mb"] - shared_mb}
+    found["rss_by_part_mb"] = [np.median(part) for part in np.array_split(rss_mb, parts or 1)]
+    return found | {"rss_mb": max(rss_mb), "pss_mb": max(rss_mb) - shared_mb}

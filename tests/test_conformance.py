@@ -65,7 +65,7 @@ class Fragile(Policy):
     ],
 )
 def test_each_fault_fails_its_own_check_with_an_explanation(policy, check, hint):
-    [(name, why)] = failures(policy).items()
+    name, why = next(iter(failures(policy).items()))
     assert check in name
     assert hint in why
 

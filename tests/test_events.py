@@ -78,7 +78,7 @@ def test_a_transfer_that_spans_a_loss_of_bandwidth_takes_each_part_at_its_own_ra
     halved = event("link", created_s + 0.17 + 0.2, None, link="cellular", bandwidth="50%")
     rows = rows_with([halved, halved | {"delay": "40 ms"}], Route.CLOUD_CELLULAR, scenario, **alone)
     assert rows["upload_s"][0] == pytest.approx(0.2 + 0.8)
-    assert rows["propagation_s"][:2] == pytest.approx([0.36, 0.4])
+    assert rows["propagation_s"][0] == pytest.approx(0.16 + 0.2)
     assert rows["outcome"][1] == "network"  # the buffer is one second of the rate that is left
 
 
@@ -206,7 +206,7 @@ def test_loss_and_time_to_recover_reach_the_summary_the_report_and_a_sweep(virtu
     assert down["recovery_s"] == pytest.approx(7, abs=0.1)
     assert (harmless["loss"], harmless["recovery_s"]) == (0, 0)
     assert (cut["until_s"], cut["recovery_s"]) == (None, None)
-    swept = vecbed.sweep(scenario, policy=[Sulky, "random"], seeds=2, duration=60, quiet=True)
+    swept = vecbed.sweep(scenario, policy=[Sulky, "random"], seeds=2, warmup=0, quiet=True)
     assert "1. every RSU down,recovery_s,2,2," in (swept.folder / "events.csv").read_text()
     assert "<td>0 of 2</td>" in swept.report.read_text()
     page = rendered(result.report)

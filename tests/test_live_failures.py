@@ -91,13 +91,13 @@ def test_an_exception_in_a_policy_shows_the_users_own_traceback(method):
         f"    def __init__(self): 1 / {int(method != '__init__')}\n"
         "    def decide(self, task, view): return [Route.EDGE][task.created_s > 1]\n"
     )
-    before = set(psutil.pids())
-    done = cli("run", "--policy", "p.py:P", "--warmup", "0s", "--out", "out")
+    environ = os.environ | {"STARTED_IN": os.getcwd()}
+    done = cli("run", "--policy", "p.py:P", "--warmup", "0s", "--out", "out", env=environ)
     assert done.returncode == 1
     assert done.stderr.count("  File ") == 1
     assert f'p.py", line {4 if method == "decide" else 3}, in {method}' in done.stderr
-    newcomers = [p for p in psutil.process_iter(["cwd"]) if p.pid not in before]
-    assert not [p for p in newcomers if "/vecbed-" in (p.info["cwd"] or "")]
+    environs = [each.info["environ"] or {} for each in psutil.process_iter(["environ"])]
+    assert os.getcwd() not in [each.get("STARTED_IN") for each in environs]
     if method == "decide":
         assert not summary_of("out")["complete"]
         assert_accounted_for("out")

@@ -177,7 +177,7 @@ def test_an_acceptance_after_its_offer_expired_buys_nothing():
 
 @pytest.mark.parametrize("answer", [0.5, (200, 5, 1e-4), Offer(200, 5, math.nan), Offer(-1, 5, 1)])
 def test_an_answer_that_is_no_offer_stops_the_run_with_every_arrival_recorded(virtual, answer):
-    with pytest.raises(PolicyError, match=r"Seller.offer returned .* Return None to decline"):
+    with pytest.raises(PolicyError, match=r"Seller.offer returned .* Decline, or give"):
         virtual("cell-v", policy=Seller(answer), out="broken")
     assert summary_of("broken")["failed"] == {"testbed_lost": 1}
 

@@ -294,9 +294,7 @@ def policies() -> None:
             options = f" Options: {', '.join(policy.options)}." if policy.options else ""
             print(f"  {name:<14}{policy.about}{options}")
         print()
-    print(
-        "For your own, give file.py:Class, module:Class or grpc://host:port. `vecbed init` writes one."
-    )
+    print("For your own, give file.py:Class, module:Class or grpc://host:port.")
 
 
 @app.command()
