@@ -22,7 +22,7 @@ from vecbed_core import scenario_file
 from vecbed_core.rows import STAGES
 from vecbed_core.world import World
 from vecbed_deploy.assembly import Assembly, world_of
-from vecbed_deploy.placement import ORCHESTRATOR_HOST, host_of_each_node
+from vecbed_deploy.placement import host_of_each_node
 from vecbed_loadgen.workload import Demand, Workload
 from vecbed_orchestrator import catalogue
 from vecbed_orchestrator.desk import Desk
@@ -145,10 +145,11 @@ class Hosts:
     def __init__(self, settings, preset="highway"):
         self.scenario = scenario_file.load(preset, settings.items())
         self.runtimes, self.assemblies, self.frames, self.bound = [], [], [], []
-        for host in range(len(self.scenario.services)):
+        hosts, shards = len(self.scenario.services), self.scenario.live.orchestrators
+        for host in range(hosts):
             world = world_of(self.scenario)
-            runtime = LiveRuntime(world, host_of_each_node(self.scenario))
-            desk = Desk(catalogue.create(self.scenario)) if host == ORCHESTRATOR_HOST else None
+            runtime = LiveRuntime(world, host_of_each_node(self.scenario), hosts, shards)
+            desk = Desk(catalogue.create(self.scenario)) if host < shards else None
             self.assemblies.append(Assembly(runtime, world, host, desk))
             self.runtimes.append(runtime)
             runtime.start()

@@ -133,7 +133,7 @@ class TestWhileRunning:
         families = {f.name: f.samples for f in text_string_to_metric_families(going.scrape())}
         outcomes = Counter()
         for sample in families["vecbed_tasks"]:
-            assert set(sample.labels) == {"app", "route", "outcome"}
+            assert set(sample.labels) == {"app", "route", "outcome", "run"}
             outcomes[sample.labels["outcome"]] += sample.value
 
         def count(name):
@@ -147,7 +147,7 @@ class TestWhileRunning:
             tuple(s.labels.values()): s.value for s in families["vecbed_link_utilisation_ratio"]
         }
         assert len(links) == 16
-        assert links["up", "cellular", "mean"] > 0.5  # `random` overloads it
+        assert links["up", "cellular", "mean", "out"] > 0.5  # `random` overloads it
         assert all(0 < s.value <= 1 for s in families["vecbed_vm_utilisation_ratio"])
 
     @pytest.mark.skipif(not shutil.which("promtool"), reason="needs Prometheus's promtool")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Final, NamedTuple, final
 
 from librt.vecs import append, vec
@@ -17,6 +18,19 @@ class LoadSample(NamedTuple):
     end_s: float
     mean: float
     busiest: float
+    members: int
+
+
+def merged(samples: Iterable[LoadSample]) -> dict[str, LoadSample]:
+    """One for each resource, from those of the hosts that share it."""
+    found: dict[str, LoadSample] = {}
+    for sample in samples:
+        other = found.get(sample.resource, sample._replace(members=0))
+        members = sample.members + other.members
+        mean = (sample.mean * sample.members + other.mean * other.members) / members
+        busiest = max(sample.busiest, other.busiest)
+        found[sample.resource] = sample._replace(mean=mean, busiest=busiest, members=members)
+    return found
 
 
 class Metered(Entry):
@@ -76,7 +90,6 @@ class Meter:
                 group.areas_s[index] = area_s
                 total += load
                 busiest = max(busiest, load)
-            samples.append(
-                LoadSample(resource, start_s, time_s, total / len(group.members), busiest)
-            )
+            members = len(group.members)
+            samples.append(LoadSample(resource, start_s, time_s, total / members, busiest, members))
         return samples

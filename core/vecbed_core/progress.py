@@ -21,6 +21,7 @@ class Progress:
     revenue: float = 0.0
     dropped: int = 0
     output: str = ""
+    cpu_s: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import itertools
 from math import prod
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import BeforeValidator, Field, JsonValue, PlainSerializer, model_validator
 
 from vecbed_core import units
 from vecbed_core.errors import choices
@@ -19,10 +19,10 @@ from vecbed_core.settings import (
     Span,
     Velocity,
     Whole,
-    quantity,
 )
 
 FORMAT_VERSION = 1
+MAX_ACTORS = 64  # in each role
 MAX_APPS = 250
 MAX_VEHICLES = 5_000_000
 MAX_RSUS = 100_000
@@ -51,8 +51,34 @@ class Timeouts(Settings):
     decision_s: Span
 
 
+Actors = Annotated[Whole, Field(ge=1, le=MAX_ACTORS)]
+
+
+class Pins(Settings):
+    orchestrators: str | None
+    rsus: str | None
+    clouds: str | None
+    fleets: str | None
+
+
 class LiveSettings(Settings):
-    fleets: Whole = Field(ge=1, le=64)
+    orchestrators: Actors
+    rsus: Actors | None
+    clouds: Actors | None
+    fleets: Actors | None
+    resources: Pins
+    files: list[str] = Field(max_length=1000)
+    first_port: Annotated[Whole, Field(ge=1024, le=65_000)] | None
+
+
+def _read_duration(value: object) -> float:
+    if str(value).lower() == "forever":
+        return MAX_DURATION_S
+    return units.TIME.read_between(value, 0.001, MAX_DURATION_S)
+
+
+def _write_duration(value: float) -> str:
+    return "forever" if value == MAX_DURATION_S else units.TIME.write(value)
 
 
 class Scenario(Settings):
@@ -63,7 +89,7 @@ class Scenario(Settings):
     seed: Whole = Field(ge=0, lt=2**63)
     vehicles: Whole = Field(ge=1, le=MAX_VEHICLES)
     scale: Whole = Field(ge=1, le=10_000)
-    duration_s: Annotated[float, *quantity(units.TIME, 0.001, MAX_DURATION_S)]
+    duration_s: Annotated[float, BeforeValidator(_read_duration), PlainSerializer(_write_duration)]
     warmup_s: Delay
     arrivals: Whole | None = Field(ge=1, le=MAX_ARRIVALS)
     speed: Number = Field(ge=0.001, le=10_000)
@@ -84,16 +110,31 @@ class Scenario(Settings):
         raise NotImplementedError
 
     @property
+    def endless(self) -> bool:
+        return self.duration_s == MAX_DURATION_S
+
+    @property
+    def roles(self) -> list[str]:
+        """Of each process of a live run. A number that is still open counts as 1."""
+        roles = ["orchestrators", "rsus", *["clouds"] * (self.kind != "market"), "fleets"]
+        return [role for role in roles for _ in range(getattr(self.live, role) or 1)]
+
+    @property
     def services(self) -> list[str]:
-        """The processes of a live run."""
-        servers = ["orchestrator", "rsus", *([] if self.kind == "market" else ["cloud"])]
-        return [*servers, *(f"fleet-{i}" for i in range(self.live.fleets))]
+        """Their names."""
+        roles = self.roles
+        numbers = [index - roles.index(role) for index, role in enumerate(roles)]
+        stems = [role if role == "rsus" else role[:-1] for role in roles]
+        return [
+            f"{stem}-{number}" if number or stem == "fleet" else stem
+            for stem, number in zip(stems, numbers, strict=True)
+        ]
 
     @property
     def step_s(self) -> float:
         """A round interval that cuts the run into at most 100, for readings and plots."""
         steps = (digit * 10.0**power for power in itertools.count(-1) for digit in (1, 2, 5))
-        return next(step for step in steps if self.duration_s / step <= 100)
+        return 0.25 if self.endless else next(s for s in steps if self.duration_s / s <= 100)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -109,6 +150,8 @@ class Scenario(Settings):
                 f"({time(self.timeouts.decision_s)}) must exceed twice control.latency "
                 f"({time(self.control.latency_s)})."
             )
+        if self.live.orchestrators > self.scale:
+            raise ValueError("live.orchestrators: each needs a region, so it cannot exceed scale.")
         check_limit("vehicles x scale", self.vehicles * self.scale, MAX_VEHICLES)
         check_limit("road.rsus x scale", self.road.rsus * self.scale, MAX_RSUS)
         surges = [event for event in self.events if event.rate and event.rate > 1]

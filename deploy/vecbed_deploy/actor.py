@@ -10,17 +10,19 @@ import threading
 import uvloop
 
 from vecbed_core import scenario_file
-from vecbed_core.errors import PolicyError
+from vecbed_core.errors import PolicyError, VecbedError
 from vecbed_core.offloading import Offloading
 from vecbed_core.scenario import Scenario
+from vecbed_deploy import luggage
 from vecbed_deploy.assembly import Assembly, world_of
-from vecbed_deploy.placement import ORCHESTRATOR_HOST, host_of_each_node
+from vecbed_deploy.placement import host_of_each_node
 from vecbed_deploy.plan import Plan
 from vecbed_orchestrator import catalogue
 from vecbed_orchestrator.built_in import BUILT_IN
 from vecbed_orchestrator.desk import Desk
 from vecbed_orchestrator.guard import blame
 from vecbed_orchestrator.live_desk import ThreadedDesk, TimedDesk
+from vecbed_proto.channels import LOOPBACK
 from vecbed_services.host import Host
 from vecbed_services.live_runtime import LiveRuntime
 
@@ -54,6 +56,8 @@ def start(plan: Plan, index: int) -> dict[str, object]:
         address = asyncio.run_coroutine_threadsafe(_serve(plan, index), loop).result()
     except PolicyError as error:
         return {"policy_error": str(error)}
+    except VecbedError as error:
+        return {"error": f"{plan.hosts[index]}: {error}"}
     return {"name": plan.hosts[index], "address": address, "pid": os.getpid()}
 
 
@@ -62,14 +66,16 @@ _hosts: list[Host] = []  # a server that nothing refers to is shut down
 
 async def _serve(plan: Plan, index: int) -> str:
     scenario = scenario_file.from_json(plan.scenario_json)
-    world = world_of(scenario)
-    runtime = LiveRuntime(world, host_of_each_node(scenario))
+    world, live = world_of(scenario), scenario.live
+    runtime = LiveRuntime(world, host_of_each_node(scenario), len(plan.hosts), live.orchestrators)
     output = _Output()
     payloads = isinstance(scenario, Offloading) and scenario.live.payloads
-    host = Host(runtime, index, payloads, output.take)
+    host = Host(runtime, index, payloads, plan.token, output.take)
     _hosts.append(host)
-    desk = _desk(plan, scenario, host, output) if index == ORCHESTRATOR_HOST else None
-    return await host.serve(Assembly(runtime, world, index, desk))
+    desk = _desk(plan, scenario, host, output) if index < live.orchestrators else None
+    ip = plan.machines[index][1] if plan.machines else LOOPBACK
+    port = live.first_port + index if live.first_port else 0
+    return await host.serve(Assembly(runtime, world, index, desk), ip, port)
 
 
 def _desk(plan: Plan, scenario: Scenario, host: Host, output: _Output) -> Desk:
@@ -80,11 +86,14 @@ def _desk(plan: Plan, scenario: Scenario, host: Host, output: _Output) -> Desk:
 
         proxy = catalogue.proxy_of(scenario)
         return RemoteDesk(catalogue.create(scenario, proxy), proxy, scenario.speed, host.act)
-    os.chdir(plan.cwd)
-    os.environ.update(plan.environ)
-    if "HOME" not in plan.environ:
-        del os.environ["HOME"]
-    sys.path[:] = dict.fromkeys(plan.path + sys.path)
+    if home := plan.surroundings:
+        os.chdir(home.cwd)
+        os.environ.update(home.environ)
+        if "HOME" not in home.environ:
+            del os.environ["HOME"]
+        sys.path[:] = dict.fromkeys(home.path + sys.path)
+    else:
+        scenario = luggage.unpack(plan.files, scenario)
     sys.stdout = sys.stderr = output
     # A policy that computes holds the GIL for this long each time that gRPC wants it.
     sys.setswitchinterval(0.0002)

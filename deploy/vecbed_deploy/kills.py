@@ -7,7 +7,7 @@ from time import monotonic
 
 from vecbed_core.errors import RunError
 from vecbed_core.scenario import Scenario
-from vecbed_deploy.local_ray import START_TIMEOUT_S, Endpoint, LocalRay
+from vecbed_deploy.ray_session import START_TIMEOUT_S, Endpoint, RaySession
 
 
 @dataclass
@@ -19,7 +19,7 @@ class _Victim:
 
 
 class Kills:
-    def __init__(self, scenario: Scenario, ray: LocalRay) -> None:
+    def __init__(self, scenario: Scenario, ray: RaySession) -> None:
         self.down: dict[int, _Victim] = {}
         self._ray = ray
         self._names = scenario.services

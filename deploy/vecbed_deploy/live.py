@@ -12,70 +12,79 @@ from vecbed_core.errors import PolicyError, RunError
 from vecbed_core.meter import LoadSample
 from vecbed_core.progress import Progress, Restart
 from vecbed_core.scenario import Scenario
+from vecbed_deploy.host_line import HostLine
 from vecbed_deploy.kills import Kills
-from vecbed_deploy.local_ray import Endpoint, LocalRay
+from vecbed_deploy.ray_session import Endpoint, RaySession
 from vecbed_proto import testbed_pb2 as pb
-from vecbed_proto.channels import CHANNEL_OPTIONS
-from vecbed_proto.testbed_pb2_grpc import HostStub
+from vecbed_proto.channels import REACH_TIMEOUT_S
 
-# A status holds all the rows since the last.
-_OPTIONS = [*CHANNEL_OPTIONS, ("grpc.max_receive_message_length", -1)]
-_CONNECT_TIMEOUT_S = 60.0
+_CONNECT_TIMEOUT_S = 600.0  # a fleet that was restarted late has many tasks to skip
 _LEAD_S = 0.1  # from the word to start to model time 0
 _POLL_S = 0.1
 _SILENCE_S = 30.0  # a host that says nothing for this long is taken for dead
+_CLOCK_PERIOD_S = 10.0
 
 
 class LiveRun:
-    """Always `close` it."""
+    """Hosts with a `token` are on a cluster, and have clocks of their own. Always `close` it."""
 
-    def __init__(self, scenario: Scenario, ray: LocalRay, endpoints: list[Endpoint]) -> None:
-        self.endpoints = endpoints
+    def __init__(
+        self, scenario: Scenario, ray: RaySession, endpoints: list[Endpoint], token: str
+    ) -> None:
+        self.lines = [HostLine(endpoint, token) for endpoint in endpoints]
         self.on_rejoin: Callable[[], None] = lambda: None
-        self._names = scenario.services
+        self._token = token
+        self._fleets = {host for host, role in enumerate(scenario.roles) if role == "fleets"}
         self._speed = scenario.speed
         self._kills = Kills(scenario, ray)
-        self._channels = [grpc.insecure_channel(each.address, _OPTIONS) for each in endpoints]
         self._news: queue.SimpleQueue[tuple[int, pb.Status | RunError | None]] = queue.SimpleQueue()
-        self._told: dict[tuple[str, int], object] = {}  # a call that is dropped is cancelled
         self._drain = False
+        self._closed = threading.Event()
+
+    def connect(self) -> None:
+        """Check that each host can be reached, from here and from every other."""
+        for host in range(len(self.lines)):
+            self._read_clock(host)
+        self._connect(range(len(self.lines)))
 
     def drain(self) -> None:
         """Stop the arrivals. Safe to call from a signal handler."""
         self._drain = True
 
     def close(self) -> None:
-        for channel in self._channels:
-            channel.close()
+        self._closed.set()
+        for line in self.lines:
+            line.close()
 
     def __iter__(self) -> Iterator[Progress | Restart]:
-        hosts, kills = range(len(self._names)), self._kills
-        fleets = {host for host in hosts if self._names[host].startswith("fleet")}
-        servers = set(hosts) - fleets
-        self._connect(hosts)
+        lines, fleets, kills = self.lines, self._fleets, self._kills
+        running, busy = {*range(len(lines))}, {*fleets}
         self._epoch_s = monotonic() + _LEAD_S
-        for host in hosts:
+        for host in running:
             self._run(host)
-        running, busy = set(hosts), set(fleets)
+        if self._token:
+            threading.Thread(target=self._keep_clocks, daemon=True).start()
         # Silence is counted in polls, so that a driver that was itself suspended blames no one.
-        silent_s, polled_s = [0.0] * len(hosts), monotonic()
+        silent_s, polled_s = [0.0] * len(lines), monotonic()
         while running:
             if self._drain:
                 kills.hurry()
-                self._tell("Drain", fleets - kills.down.keys())
+                for host in fleets - kills.down.keys():
+                    lines[host].tell("Drain")
             for host, killed_s, endpoint in kills.step(self._time_s()):
-                back_s = self._rejoin(host, endpoint, _LEAD_S * self._speed * (host in fleets))
+                back_s = self._rejoin(host, endpoint)
                 busy |= {host} & fleets
                 yield Restart(host, endpoint.name, killed_s, back_s)
             if not busy and not kills.down:
                 kills.hurry()
                 # Fleets go last: they count whatever a stalled server sends them too late.
-                self._tell("Finish", servers & running or fleets)
+                for host in running - fleets or fleets:
+                    lines[host].tell("Finish")
             waited_s, polled_s = min(monotonic() - polled_s, 2 * _POLL_S), monotonic()
             for host in running:
                 silent_s[host] = 0.0 if host in kills.down else silent_s[host] + waited_s
                 if silent_s[host] > _SILENCE_S:
-                    raise RunError(f"{self._names[host]} has not answered for {_SILENCE_S:.0f} s.")
+                    raise RunError(f"{lines[host]} has not answered for {_SILENCE_S:.0f} s.")
             try:
                 next_kill_s = max(0.0, kills.next_s() - self._time_s()) / self._speed
                 host, status = self._news.get(timeout=min(_POLL_S, next_kill_s))
@@ -85,72 +94,88 @@ class LiveRun:
                 if host not in kills.down:
                     raise status
                 kills.down[host].gone = True
-                continue
-            if status is None:
+            elif status is None:
                 running.remove(host)
-                continue
-            silent_s[host] = 0.0
-            yield _progress(host, status)
-            if status.policy_error:
-                raise PolicyError(status.policy_error)
-            if status.testbed_error:
-                name = self._names[host]
-                raise RunError(f"a fault in vecbed stopped {name}:\n{status.testbed_error}")
-            if status.drained:
-                busy.discard(host)
+            else:
+                silent_s[host] = 0.0
+                yield _progress(host, status)
+                if status.policy_error:
+                    raise PolicyError(status.policy_error)
+                if status.testbed_error:
+                    name = lines[host].endpoint.name
+                    raise RunError(f"a fault in vecbed stopped {name}:\n{status.testbed_error}")
+                if status.drained:
+                    busy.discard(host)
 
     def _time_s(self) -> float:
         return (monotonic() - self._epoch_s) * self._speed
 
-    def _connect(self, hosts: Iterable[int], from_s: float = 0.0) -> None:
-        down = self._kills.down
-        addresses = ["" if i in down else each.address for i, each in enumerate(self.endpoints)]
-        peers = pb.Peers(addresses=addresses, from_s=from_s)
-        calls = {
-            host: HostStub(self._channels[host]).Connect.future(peers, _CONNECT_TIMEOUT_S)
-            for host in hosts
-        }
+    def _read_clock(self, host: int) -> None:
+        try:
+            if self._token:
+                self.lines[host].read_clock(REACH_TIMEOUT_S)
+        except grpc.RpcError:
+            raise _unreachable(self.lines[host], "here") from None
+
+    def _keep_clocks(self) -> None:
+        while not self._closed.wait(_CLOCK_PERIOD_S):
+            for line in self.lines:
+                with contextlib.suppress(grpc.RpcError, ValueError):  # its stream will show why
+                    if line.read_clock(1.0):
+                        line.call("Clock", line.start(self._epoch_s), 1.0).result()
+
+    def _connect(
+        self, hosts: Iterable[int], from_s: float = 0.0, changed: Iterable[int] = ()
+    ) -> None:
+        lines, down = self.lines, self._kills.down
+        addresses = ["" if i in down else line.endpoint.address for i, line in enumerate(lines)]
+        peers = pb.Peers(addresses=addresses, from_s=from_s, changed=changed)
+        calls = {host: lines[host].call("Connect", peers, _CONNECT_TIMEOUT_S) for host in hosts}
         for host, call in calls.items():
             if call.exception() is not None:
                 raise self._death(host)
+            for peer in call.result().hosts:
+                raise _unreachable(lines[peer], str(lines[host]))
 
     def _run(self, host: int) -> None:
         threading.Thread(target=self._follow, args=(host,), daemon=True).start()
 
-    def _rejoin(self, host: int, endpoint: Endpoint, lead_s: float) -> float:
+    def _rejoin(self, host: int, endpoint: Endpoint) -> float:
         """Returns when its nodes start. A fleet needs a lead, or its first answers are lost."""
-        self.endpoints[host] = endpoint
-        self._channels[host].close()
-        self._channels[host] = grpc.insecure_channel(endpoint.address, _OPTIONS)
-        self._told.pop(("Drain", host), None)
-        from_s = self._time_s() + lead_s
+        self.lines[host].close()
+        self.lines[host] = HostLine(endpoint, self._token)
+        self._read_clock(host)
+        from_s = self._time_s() + _LEAD_S * self._speed * (host in self._fleets)
         self._connect([host], from_s)
         self._run(host)
-        self._connect({*range(len(self.endpoints))} - {host, *self._kills.down})
+        self._connect({*range(len(self.lines))} - {host, *self._kills.down}, changed=[host])
         self.on_rejoin()
         return from_s
 
-    def _tell(self, method: str, hosts: set[int]) -> None:
-        """Call each host once, without waiting: its statuses show whether it heard."""
-        for host in hosts:
-            if (method, host) not in self._told:
-                stub = HostStub(self._channels[host])
-                self._told[method, host] = getattr(stub, method).future(pb.Ack())
-
     def _follow(self, host: int) -> None:
+        line = self.lines[host]
         ending: RunError | None = self._death(host)
         with contextlib.suppress(grpc.RpcError, ValueError):  # ValueError: we closed the channel
-            for status in HostStub(self._channels[host]).Run(pb.Start(epoch_s=self._epoch_s)):
+            for status in line.call("Run", line.start(self._epoch_s)):
                 self._news.put((host, status))
             ending = None
         self._news.put((host, ending))
 
     def _death(self, host: int) -> RunError:
-        return RunError(f"the {self._names[host]} actor died.")
+        endpoint = self.lines[host].endpoint
+        where = f" at {endpoint.address}" if self._token else ""
+        return RunError(f"the {endpoint.name} actor{where} died.")
+
+
+def _unreachable(line: HostLine, origin: str) -> RunError:
+    return RunError(
+        f"{line} cannot be reached from {origin}. Open that port between the hosts; "
+        "live.first_port fixes which ports are used."
+    )
 
 
 def _progress(host: int, status: pb.Status) -> Progress:
-    loads = [LoadSample(x.resource, x.start_s, x.end_s, x.mean, x.busiest) for x in status.loads]
+    loads = [LoadSample(*(getattr(x, name) for name in LoadSample._fields)) for x in status.loads]
     return Progress(
         host,
         status.time_s,
@@ -163,4 +188,5 @@ def _progress(host: int, status: pb.Status) -> Progress:
         status.revenue,
         status.dropped,
         status.output,
+        status.cpu_s,
     )

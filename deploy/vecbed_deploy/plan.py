@@ -4,15 +4,25 @@ import os
 import sys
 from dataclasses import dataclass, field
 
+from vecbed_proto.channels import LOOPBACK
+
 # What vecbed sets for Ray's processes. Left alone, Ray listens on the LAN address, reports usage,
 # and asks cloud metadata addresses who it is unless it finds a bootstrap file in its HOME.
-QUIET_RAY = {
+QUIET_RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+PRIVATE_RAY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_USAGE_STATS_REPORT_URL": f"http://{LOOPBACK}:9/",
     "RAY_AUTH_MODE": "token",
 }
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """On this machine, a user's policy sees the process that started the run, and not Ray's."""
+
+    cwd: str = field(default_factory=os.getcwd)
+    path: list[str] = field(default_factory=lambda: [os.path.abspath(p) for p in sys.path])
+    environ: dict[str, str] = field(default_factory=lambda: dict(os.environ))
 
 
 @dataclass(frozen=True)
@@ -22,7 +32,9 @@ class Plan:
     scenario_json: str
     hosts: list[str]
     policy: bytes  # a pickled class or instance, or None
-    # A user's policy sees the process that started the run, and not Ray's surroundings.
-    cwd: str = field(default_factory=os.getcwd)
-    path: list[str] = field(default_factory=lambda: [os.path.abspath(p) for p in sys.path])
-    environ: dict[str, str] = field(default_factory=lambda: dict(os.environ))
+    surroundings: Surroundings | None = None
+    # On a cluster, in place of those: each host's Ray node and its address, the files that the
+    # policy needs, and the token that every call must carry.
+    machines: list[tuple[str, str]] = field(default_factory=list)
+    files: dict[str, bytes] = field(default_factory=dict)
+    token: str = ""

@@ -30,8 +30,11 @@ PolicyOption = Annotated[str | None, typer.Option(metavar="P", help=_POLICY_FORM
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A new folder. Default: under runs/.")
 ]
+RayAddress = Annotated[
+    str | None, typer.Option(metavar="A", help="Use this Ray cluster: HOST:PORT, or auto.")
+]
 Duration = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Such as 60s or 5min, warm-up included.")
+    str | None, typer.Option(metavar="TIME", help="Such as 60s, 5min or forever; warm-up included.")
 ]
 Warmup = Annotated[
     str | None, typer.Option(metavar="TIME", help="Leave earlier tasks out of the summary.")
@@ -92,8 +95,9 @@ def run(
     ] = None,
     settings: Settings = None,
     metrics_port: Annotated[
-        int | None, typer.Option(metavar="PORT", help="For /metrics. Live default: a free port.")
+        int | None, typer.Option(metavar="PORT", help="For /metrics. Live default: from 9464 up.")
     ] = None,
+    ray_address: RayAddress = None,
     out: Out = None,
 ) -> None:
     """Run a scenario, and write its results and report. Flags override the scenario."""
@@ -114,7 +118,9 @@ def run(
     }
     overrides = [scenario_file.assignment(text) for text in settings or []]
     overrides += [(key, value) for key, value in flags.items() if value is not None]
-    execute(scenario_file.load(scenario, overrides), None, out, metrics_port, Terminal())
+    execute(
+        scenario_file.load(scenario, overrides), None, out, metrics_port, Terminal(), ray_address
+    )
 
 
 @app.command()
@@ -134,9 +140,7 @@ def sweep(
     warmup: Warmup = None,
     arrivals: Arrivals = None,
     jobs: Annotated[int | None, typer.Option(metavar="N", help="Default: one to a core.")] = None,
-    ray_address: Annotated[
-        str | None, typer.Option(metavar="A", help="Run the cells on this Ray cluster.")
-    ] = None,
+    ray_address: RayAddress = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Give the same folder again to resume.")
     ] = None,
@@ -187,6 +191,7 @@ def stress(
     ] = None,
     seed: Seed = None,
     settings: Settings = None,
+    ray_address: RayAddress = None,
     out: Out = None,
 ) -> None:
     """Load an orchestrator live. Exits with 3 if it fails, or 4 if the testbed gave way first."""
@@ -206,6 +211,7 @@ def stress(
         duration=duration,
         seed=seed,
         set=dict(map(assignment, settings or [])),
+        ray_address=ray_address,
         out=out,
     )
     if not result.passed:
@@ -227,6 +233,27 @@ def check(
     findings = conformance.check(policy, scenario, set=dict(map(assignment, settings or [])))
     if any(finding.passed is False for finding in findings):
         raise typer.Exit(3)
+
+
+@app.command()
+def monitor(
+    folder: Annotated[Path, typer.Argument(help="For the set-up. Files there are kept.")] = Path(
+        "monitor"
+    ),
+    using: Annotated[
+        str | None,
+        typer.Option(metavar="binaries|compose|nothing", help="Default: what is installed."),
+    ] = None,
+    scrape: Annotated[
+        list[int] | None, typer.Option(metavar="PORT", help="A --metrics-port to scrape as well.")
+    ] = None,
+    prometheus_port: Annotated[int, typer.Option(metavar="PORT", min=1, max=65535)] = 9090,
+    grafana_port: Annotated[int, typer.Option(metavar="PORT", min=1, max=65535)] = 3000,
+) -> None:
+    """Set up Prometheus and Grafana for your runs, and run them on loopback until Ctrl-C."""
+    from vecbed_deploy.monitoring import set_up, stack
+
+    stack.monitor(folder, using, set_up.Ports(prometheus_port, grafana_port, scrape or []))
 
 
 @app.command()

@@ -50,6 +50,9 @@ class Display:
     def finished(self, result: Result) -> None:
         pass
 
+    def lingering(self) -> None:
+        pass
+
 
 class _Console(Console):
     def __init__(self) -> None:
@@ -73,7 +76,7 @@ class Terminal(Display):
         self._scenario = scenario
         self._say(
             f"{wording.policy_label(scenario.policy)} on {wording.subject(scenario)}, "
-            f"{wording.span(scenario.duration_s)}, seed {scenario.seed}, {scenario.clock} clock",
+            f"{wording.length(scenario)}, seed {scenario.seed}, {scenario.clock} clock",
             "bold",
         )
         if scenario.clock == "live":
@@ -106,12 +109,15 @@ class Terminal(Display):
             phase = "stopping (Ctrl-C again to stop now)" if draining else "draining"
         done = min(time_s, scenario.duration_s) / wording.time_unit(scenario.duration_s)[1]
         clock = f"{done:,.0f}/{wording.span(scenario.duration_s)} {phase}"
+        clock = f"{wording.span(time_s)} {phase}" if scenario.endless else clock
         facts = self._facts()
         if self._live is None:
             self._say(" | ".join([clock, *(f"{name} {value}" for name, value in facts.items())]))
             return
         head = Table.grid(padding=(0, 2))
-        head.add_row(ProgressBar(scenario.duration_s, time_s, width=36), clock)
+        head.add_row(
+            ProgressBar(None if scenario.endless else scenario.duration_s, time_s, width=36), clock
+        )
         grid = Table.grid(padding=(0, 2))
         grid.add_column(style="dim")
         for name, value in facts.items():
@@ -155,6 +161,10 @@ class Terminal(Display):
                 )
             self._say(f"Results: {result.folder}")
             self._say(f"Report:  {result.report}")
+
+    def lingering(self) -> None:
+        with contextlib.suppress(OSError):
+            self._say("Waiting for the last scrape of /metrics. Ctrl-C skips it.", "dim")
 
     def _panelled(self) -> bool:
         return self._console.is_terminal and not self._console.is_dumb_terminal

@@ -29,7 +29,9 @@ class Impact:
             deadline_s = max(app.deadline_s for app in scenario.apps.values())
             self._column, self._reach_s = "qoe_pct", 2 * deadline_s
         marks_s = [time for event in self._events for time in (event.at_s, event.until_s)]
-        grid_s = np.linspace(0, scenario.duration_s, _BINS if self._events else 0, endpoint=False)
+        last_s = max((time for time in marks_s if time < inf), default=0)
+        span_s = 2 * last_s + 600 if scenario.endless else scenario.duration_s
+        grid_s = np.linspace(0, span_s, _BINS * bool(self._events), endpoint=False)
         self._starts_s = np.unique([*grid_s, *marks_s, scenario.warmup_s, inf])
         self._sums, self._tasks = np.zeros((2, len(self._starts_s)))
 

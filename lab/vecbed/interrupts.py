@@ -26,6 +26,7 @@ class Interrupts:
 
     def __init__(self) -> None:
         self.received: Interrupted | None = None
+        self.repeated = False  # whether one has come since the run ended
         self._drain: Callable[[], None] | None = None
         self._holding = False
         self._forced = False
@@ -70,6 +71,7 @@ class Interrupts:
             self.check()
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
+        self.repeated = self._drain is None
         if self.received is None:
             self.received = Interrupted(signal.Signals(number))
             if self._drain is not None:

@@ -35,6 +35,7 @@ class _FleetHost:
         self.created_until_s = 0.0
         self.settled_s = 0.0
         self.in_flight = 0
+        self.drained = False
         self.recent_ids: deque[tuple[float, NDArray[Any]]] = deque()  # with when they were sent
 
 
@@ -52,7 +53,10 @@ class Recorder:
         self._fleets: dict[int, _FleetHost] = {}
         for block, host in enumerate(host_of_each_node(scenario)[self._world.layout.first_fleet :]):
             self._fleets.setdefault(host, _FleetHost()).blocks.append(block)
-        self._write_summary(0.0, "the run is still going, or its driver was killed")
+        self._cpu_s = [0.0] * len(scenario.services)
+        if metrics is not None:
+            metrics.begin(path.name, scenario)
+        self._write_summary(0.0, "the run is still going, or its driver was killed", [])
 
     @property
     def time_s(self) -> float:
@@ -76,29 +80,40 @@ class Recorder:
 
     def add(self, progress: Progress) -> None:
         self.tally.add(progress)
+        self._cpu_s[progress.host] += progress.cpu_s
         if fleet := self._fleets.get(progress.host):
             if progress.rows:
                 fleet.recent_ids.append((progress.time_s, self._add_rows(progress.rows)))
             fleet.time_s, fleet.in_flight = progress.time_s, progress.in_flight
+            fleet.drained = progress.drained
             fleet.created_until_s, fleet.settled_s = progress.created_until_s, progress.settled_s
             while fleet.recent_ids and fleet.recent_ids[0][0] < fleet.settled_s:
                 fleet.recent_ids.popleft()
         if metrics := self._metrics:
-            metrics.add_loads(progress.loads)
+            metrics.add(progress)
             metrics.time_s, metrics.in_flight = self.time_s, self.in_flight
             metrics.dropped = self.tally.dropped
             metrics.faithful = self.tally.unfaithful_because() is None
 
-    def close(self, incomplete: str | None) -> Result:
-        """Any task still in flight ends as `testbed_lost`."""
+    def close(self, incomplete: str | None, clocks: list[dict[str, Any]]) -> Result:
+        """Any task that was due by the end, and has no row, ends as `testbed_lost`."""
+        end_s = max(fleet.created_until_s for fleet in self._fleets.values())
         for fleet in self._fleets.values():
-            if fleet.in_flight:
+            if fleet.in_flight or (not fleet.drained and fleet.created_until_s < end_s):
+                fleet.created_until_s = end_s
                 self._write_off(fleet)
         self._table.close()
-        end_s = max(fleet.created_until_s for fleet in self._fleets.values())
-        summary = self._write_summary(
-            end_s if incomplete else self._scenario.duration_s, incomplete
-        )
+        cut_short = incomplete or self._scenario.endless
+        services = [
+            {"name": name, "cpu_s": cpu_s, **clock}
+            for name, cpu_s, clock in zip(
+                self._scenario.services, self._cpu_s, clocks, strict=False
+            )
+        ]
+        end_s = end_s if cut_short else self._scenario.duration_s
+        summary = self._write_summary(end_s, incomplete, services)
+        if metrics := self._metrics:
+            metrics.in_flight, metrics.faithful = 0, summary["faithful"] is not False
         page = report.render(self._scenario, summary, self.tally)
         folder.replace(self._path / "report.html", page)
         return Result(self._path, summary)
@@ -117,8 +132,10 @@ class Recorder:
             reader.add_rows(rows)
         return rows["task_id"]
 
-    def _write_summary(self, end_s: float, incomplete: str | None) -> dict[str, Any]:
-        summary = summarise(self._scenario, self.tally, end_s, incomplete)
+    def _write_summary(
+        self, end_s: float, incomplete: str | None, services: list[dict[str, Any]]
+    ) -> dict[str, Any]:
+        summary = summarise(self._scenario, self.tally, end_s, incomplete) | {"services": services}
         text = json.dumps(summary, indent=2, allow_nan=False, ensure_ascii=False)
         folder.replace(self._path / "summary.json", text + "\n")
         return summary

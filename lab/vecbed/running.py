@@ -1,13 +1,12 @@
 """One run, from its settings to its folder."""
 
 import contextlib
-import json
 import os
 import signal
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
-from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from vecbed import folder
@@ -17,7 +16,7 @@ from vecbed.resolving import PolicyChoice, name_and_object, overrides_of, resolv
 from vecbed.result import Result
 from vecbed.virtual import VirtualRun
 from vecbed_core import scenario_file
-from vecbed_core.errors import InputError, RunError
+from vecbed_core.errors import InputError
 from vecbed_core.progress import Progress, Restart
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import catalogue
@@ -26,7 +25,6 @@ from vecbed_orchestrator.desk import Desk
 if TYPE_CHECKING:
     from vecbed.recorder import Recorder
     from vecbed.task_table import Columns
-    from vecbed_deploy.local_ray import LocalRay
     from vecbed_services.metrics import Metrics
 
 
@@ -58,6 +56,7 @@ def run(
     speed: float | None = None,
     set: Mapping[str, object] | None = None,
     metrics_port: int | None = None,
+    ray_address: str | None = None,
     out: str | os.PathLike[str] | None = None,
     quiet: bool = False,
 ) -> Result:
@@ -86,7 +85,8 @@ def run(
     loaded = scenario_file.load(scenario, overrides_of(set, settings))
     display = Display() if quiet else Terminal()
     try:
-        result = execute(loaded, given, None if out is None else Path(out), metrics_port, display)
+        path = None if out is None else Path(out)
+        result = execute(loaded, given, path, metrics_port, display, ray_address)
     except Interrupted as interrupt:
         if interrupt.number != signal.SIGINT:
             signal.raise_signal(interrupt.number)  # to the caller's own handler, or the default
@@ -102,13 +102,17 @@ def execute(
     out: Path | None,
     metrics_port: int | None,
     display: Display,
+    ray_address: str | None = None,
     probe: Probe | None = None,
 ) -> Result:
     if metrics_port is not None and not 0 <= metrics_port <= 65535:
         raise InputError(f"metrics-port: must be from 0 to 65535, got {metrics_port}.")
+    if ray_address is not None and scenario.clock != "live":
+        raise InputError("ray-address: only a live run uses Ray. Add --clock live.")
     folder.check(out)
     scenario = resolved(scenario)
     with contextlib.ExitStack() as cleanup:
+        clocks: Callable[[], list[dict[str, Any]]] = list
         if scenario.clock == "virtual":
             desk = Desk(catalogue.create(scenario, given))
             source: _Run = VirtualRun(scenario, desk, display.training)
@@ -117,85 +121,49 @@ def execute(
             path = folder.claim(out, scenario)
             display.starting(scenario)
         else:
+            from vecbed import launch
+
             catalogue.check(scenario, given)
-            metrics = _serve(scenario, metrics_port or 0, cleanup)
+            metrics = _serve(scenario, metrics_port, cleanup)
             interrupts = cleanup.enter_context(Interrupts())
-            ray = _start_ray(scenario, given, cleanup)
             display.starting(scenario)
-            source, path = _join(ray, scenario, out, metrics, interrupts, cleanup)
-        return _record(source, scenario, path, metrics, display, interrupts, probe)
+            asked = scenario
+            scenario, live = launch.launch(scenario, given, ray_address, interrupts, cleanup)
+            source, clocks = live, partial(launch.clocks, live)
+            path = folder.claim(out, asked)
+            launch.list_services(live, path, metrics.url, cleanup)
+        from vecbed.recorder import Recorder
+
+        recorder = Recorder(path, scenario, metrics, [each for each in (metrics, probe) if each])
+        error, stopped = _record(source, recorder, metrics, display, interrupts, probe)
+        # To be stopped is how an endless run is meant to end.
+        error = error or (None if scenario.endless else interrupts.received)
+        why = stopped if error is None else str(error) or type(error).__name__
+        result = recorder.close(why, clocks())
+        display.finished(result)
+        if metrics is not None:
+            metrics.linger(display.lingering, lambda: interrupts.repeated)
+        if error is not None:
+            raise error
+        return result
 
 
-def _serve(scenario: Scenario, port: int, cleanup: contextlib.ExitStack) -> "Metrics":
+def _serve(scenario: Scenario, port: int | None, cleanup: contextlib.ExitStack) -> "Metrics":
     from vecbed_services.metrics import Metrics
 
     return cleanup.enter_context(contextlib.closing(Metrics(scenario, port)))
 
 
-def _start_ray(
-    scenario: Scenario, given: catalogue.Given, cleanup: contextlib.ExitStack
-) -> "LocalRay":
-    import cloudpickle
-
-    from vecbed_deploy.local_ray import LocalRay
-    from vecbed_deploy.plan import Plan
-
-    try:
-        pickled = cloudpickle.dumps(given)
-    except Exception as error:
-        raise InputError(
-            f"policy: a live policy runs in another process, and this one cannot be sent there "
-            f"({error}). Pass its class, and open files and connections in prepare()."
-        ) from None
-    plan = Plan(scenario.model_dump_json(), scenario.services, pickled)
-    return cleanup.enter_context(contextlib.closing(LocalRay(plan)))
-
-
-def _join(
-    ray: "LocalRay",
-    scenario: Scenario,
-    out: Path | None,
-    metrics: "Metrics",
-    interrupts: Interrupts,
-    cleanup: contextlib.ExitStack,
-) -> tuple[_Run, Path]:
-    """Wait for the services, then claim the folder and say there where they listen."""
-    import vecbed.recorder  # noqa: F401 - slow to import, so done while Ray starts
-    from vecbed_deploy.live import LiveRun
-    from vecbed_deploy.local_ray import START_TIMEOUT_S
-
-    give_up_s = monotonic() + START_TIMEOUT_S
-    while (endpoints := ray.endpoints(timeout_s=0.1)) is None:
-        interrupts.check()
-        if monotonic() > give_up_s:
-            raise RunError(f"the services did not start within {START_TIMEOUT_S:.0f} s.")
-    path = folder.claim(out, scenario)
-    live = cleanup.enter_context(contextlib.closing(LiveRun(scenario, ray, endpoints)))
-
-    def list_services() -> None:
-        services = {"metrics": metrics.url, "services": [vars(each) for each in live.endpoints]}
-        folder.replace(path / "live.json", json.dumps(services, indent=2))
-
-    live.on_rejoin = list_services
-    list_services()
-    cleanup.callback((path / "live.json").unlink, missing_ok=True)
-    return live, path
-
-
 def _record(
     source: _Run,
-    scenario: Scenario,
-    path: Path,
+    recorder: "Recorder",
     metrics: "Metrics | None",
     display: Display,
     interrupts: Interrupts,
     probe: Probe | None,
-) -> Result:
-    from vecbed.recorder import Recorder
-
-    recorder = Recorder(path, scenario, metrics, [each for each in (metrics, probe) if each])
+) -> tuple[BaseException | None, str | None]:
+    """Returns what broke the run, and why the probe stopped it."""
     stopped: str | None = None
-    error: BaseException | None = None
     try:
         url = metrics.url if metrics else None
         with display.running(recorder, url), interrupts.draining_with(source.drain):
@@ -208,11 +176,6 @@ def _record(
                 display.update(progress, draining=interrupts.received is not None)
                 if probe is not None and (stopped := stopped or probe.stop_because(recorder)):
                     source.drain()
-    except BaseException as caught:
-        error = caught
-    error = error or interrupts.received
-    result = recorder.close(stopped if error is None else str(error) or type(error).__name__)
-    display.finished(result)
-    if error is not None:
-        raise error
-    return result
+    except BaseException as error:
+        return error, stopped
+    return None, stopped

@@ -144,6 +144,8 @@ def _cells(
             why = "needs at least one value" if not values else "a sweep sets this itself"
             raise InputError(f"{key}: {why}.")
     base = scenario_file.load(source, [(key, values[0]) for key, values in axes.items()])
+    if base.endless and base.arrivals is None:
+        raise InputError("duration: a sweep's runs must end.")
     policies = [*policy] if isinstance(policy, list | tuple) else [policy or base.policy]
     seeds = range(base.seed, base.seed + seeds) if isinstance(seeds, int) else sorted({*seeds})
     total = len(policies) * len(seeds) * prod(map(len, axes.values()))

@@ -55,6 +55,9 @@ class VirtualRun:
         """The edges of the timeline's bins and of the counted period, then ever longer waits."""
         warmup_s, duration_s = self._scenario.warmup_s, self._scenario.duration_s
         step = self._scenario.step_s
+        if self._scenario.endless:
+            yield from sorted({warmup_s, *(step * 1.005**i for i in range(5000))})
+            return
         edges = itertools.takewhile(duration_s.__gt__, (step * i for i in itertools.count(1)))
         yield from sorted({*edges, warmup_s, duration_s})
         yield from (duration_s + 2.0**power for power in itertools.count())

@@ -119,6 +119,10 @@ def span(seconds: float) -> str:
     )
 
 
+def length(scenario: Scenario) -> str:
+    return "until stopped" if scenario.endless else span(scenario.duration_s)
+
+
 def subject(scenario: Scenario) -> str:
     """What a run is on. A market's one source in each cell is not worth calling a vehicle."""
     if scenario.kind == "market" and scenario.road.rsus == 1:

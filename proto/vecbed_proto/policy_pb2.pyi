@@ -12,9 +12,9 @@ left UNIMPLEMENTED. For speed, implement Exchange, and have Prepare answer `stre
 On the live clock many requests are in flight at once, and each one's round trip is charged to
 its task. On the virtual clock there is one at a time. Outcomes come late and out of order.
 
-To shed a request, fail the call with RESOURCE_EXHAUSTED, or leave it out of Exchange's answers.
-Live, its task then ends as `decision_timeout`. Any other error status ends the run, as does an
-answer that is invalid, repeated, or over 4 MiB.
+To shed a request, fail its call with RESOURCE_EXHAUSTED or CANCELLED, or leave it out of
+Exchange's answers. Live, its task then ends as `decision_timeout`. Any other error status ends
+the run, as does an answer that is invalid, repeated, or over 4 MiB.
 
 Times are model time, in seconds. Shares and utilisations are 0 to 1. A KB is 1,000 bytes.
 """

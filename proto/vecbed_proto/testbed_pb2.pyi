@@ -758,25 +758,73 @@ class Peers(_message.Message):
 
     ADDRESSES_FIELD_NUMBER: _builtins.int
     FROM_S_FIELD_NUMBER: _builtins.int
+    CHANGED_FIELD_NUMBER: _builtins.int
     from_s: _builtins.float
     """for a host that was restarted, the time at which its nodes start"""
     @_builtins.property
     def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """host:port of the orchestrator, RSUs, any cloud, then each fleet; empty for one that is down."""
+        """host:port of each orchestrator, RSU host, cloud and fleet, in that order; empty if it is down."""
+
+    @_builtins.property
+    def changed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """for the others, the position of that host"""
 
     def __init__(
         self,
         *,
         addresses: _abc.Iterable[_builtins.str] | None = ...,
         from_s: _builtins.float = ...,
+        changed: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "from_s", b"from_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "changed", b"changed", "from_s", b"from_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Peers: _TypeAlias = Peers  # noqa: Y015
+
+@_typing.final
+class Unreached(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOSTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """positions in `addresses`"""
+
+    def __init__(
+        self,
+        *,
+        hosts: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hosts", b"hosts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Unreached: _TypeAlias = Unreached  # noqa: Y015
+
+@_typing.final
+class Reading(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NOW_S_FIELD_NUMBER: _builtins.int
+    now_s: _builtins.float
+    """of the host's monotonic clock"""
+    def __init__(
+        self,
+        *,
+        now_s: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["now_s", b"now_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Reading: _TypeAlias = Reading  # noqa: Y015
 
 @_typing.final
 class Start(_message.Message):
@@ -816,6 +864,7 @@ class Status(_message.Message):
     TESTBED_ERROR_FIELD_NUMBER: _builtins.int
     CREATED_UNTIL_S_FIELD_NUMBER: _builtins.int
     REVENUE_FIELD_NUMBER: _builtins.int
+    CPU_S_FIELD_NUMBER: _builtins.int
     time_s: _builtins.float
     """everything due before this has been handled"""
     rows: _builtins.bytes
@@ -836,6 +885,8 @@ class Status(_message.Message):
     """time_s, or when arrivals stopped"""
     revenue: _builtins.float
     """what a market's orchestrator has booked, in $"""
+    cpu_s: _builtins.float
+    """used by the host's process"""
     @_builtins.property
     def loads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Load]: ...
     def __init__(
@@ -853,10 +904,11 @@ class Status(_message.Message):
         testbed_error: _builtins.str = ...,
         created_until_s: _builtins.float = ...,
         revenue: _builtins.float = ...,
+        cpu_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["created_until_s", b"created_until_s", "drained", b"drained", "dropped", b"dropped", "in_flight", b"in_flight", "loads", b"loads", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_s", b"cpu_s", "created_until_s", b"created_until_s", "drained", b"drained", "dropped", b"dropped", "in_flight", b"in_flight", "loads", b"loads", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -873,11 +925,14 @@ class Load(_message.Message):
     END_S_FIELD_NUMBER: _builtins.int
     MEAN_FIELD_NUMBER: _builtins.int
     BUSIEST_FIELD_NUMBER: _builtins.int
+    MEMBERS_FIELD_NUMBER: _builtins.int
     resource: _builtins.str
     start_s: _builtins.float
     end_s: _builtins.float
     mean: _builtins.float
     busiest: _builtins.float
+    members: _builtins.int
+    """how many of them the host has"""
     def __init__(
         self,
         *,
@@ -886,10 +941,11 @@ class Load(_message.Message):
         end_s: _builtins.float = ...,
         mean: _builtins.float = ...,
         busiest: _builtins.float = ...,
+        members: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["busiest", b"busiest", "end_s", b"end_s", "mean", b"mean", "resource", b"resource", "start_s", b"start_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["busiest", b"busiest", "end_s", b"end_s", "mean", b"mean", "members", b"members", "resource", b"resource", "start_s", b"start_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

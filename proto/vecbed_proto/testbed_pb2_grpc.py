@@ -27,6 +27,7 @@ if _version_not_supported:
 
 class HostStub:
     """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection.
+    On a cluster, every call to any of them needs the metadata `authorization: Bearer TOKEN`.
     """
 
     def __init__(self, channel):
@@ -43,7 +44,12 @@ class HostStub:
         self.Connect = channel.unary_unary(
                 '/vecbed.v1.Host/Connect',
                 request_serializer=vecbed__proto_dot_testbed__pb2.Peers.SerializeToString,
-                response_deserializer=vecbed__proto_dot_testbed__pb2.Ack.FromString,
+                response_deserializer=vecbed__proto_dot_testbed__pb2.Unreached.FromString,
+                _registered_method=True)
+        self.Clock = channel.unary_unary(
+                '/vecbed.v1.Host/Clock',
+                request_serializer=vecbed__proto_dot_testbed__pb2.Start.SerializeToString,
+                response_deserializer=vecbed__proto_dot_testbed__pb2.Reading.FromString,
                 _registered_method=True)
         self.Run = channel.unary_stream(
                 '/vecbed.v1.Host/Run',
@@ -64,6 +70,7 @@ class HostStub:
 
 class HostServicer:
     """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection.
+    On a cluster, every call to any of them needs the metadata `authorization: Bearer TOKEN`.
     """
 
     def Deliver(self, request_iterator, context):
@@ -76,6 +83,13 @@ class HostServicer:
 
     def Connect(self, request, context):
         """Driver only: connect to the peers. Called again when one of them has been restarted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Clock(self, request, context):
+        """Driver only: read the host's clock. An `epoch_s` other than 0 corrects that of Run.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -113,7 +127,12 @@ def add_HostServicer_to_server(servicer, server):
             'Connect': grpc.unary_unary_rpc_method_handler(
                     servicer.Connect,
                     request_deserializer=vecbed__proto_dot_testbed__pb2.Peers.FromString,
-                    response_serializer=vecbed__proto_dot_testbed__pb2.Ack.SerializeToString,
+                    response_serializer=vecbed__proto_dot_testbed__pb2.Unreached.SerializeToString,
+            ),
+            'Clock': grpc.unary_unary_rpc_method_handler(
+                    servicer.Clock,
+                    request_deserializer=vecbed__proto_dot_testbed__pb2.Start.FromString,
+                    response_serializer=vecbed__proto_dot_testbed__pb2.Reading.SerializeToString,
             ),
             'Run': grpc.unary_stream_rpc_method_handler(
                     servicer.Run,
@@ -140,6 +159,7 @@ def add_HostServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class Host:
     """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection.
+    On a cluster, every call to any of them needs the metadata `authorization: Bearer TOKEN`.
     """
 
     @staticmethod
@@ -185,7 +205,34 @@ class Host:
             target,
             '/vecbed.v1.Host/Connect',
             vecbed__proto_dot_testbed__pb2.Peers.SerializeToString,
-            vecbed__proto_dot_testbed__pb2.Ack.FromString,
+            vecbed__proto_dot_testbed__pb2.Unreached.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Clock(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/vecbed.v1.Host/Clock',
+            vecbed__proto_dot_testbed__pb2.Start.SerializeToString,
+            vecbed__proto_dot_testbed__pb2.Reading.FromString,
             options,
             channel_credentials,
             insecure,

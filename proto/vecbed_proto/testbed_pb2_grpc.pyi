@@ -55,7 +55,9 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class HostStub:
-    """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection."""
+    """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection.
+    On a cluster, every call to any of them needs the metadata `authorization: Bearer TOKEN`.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -65,8 +67,10 @@ class HostStub:
     """Task traffic from one peer, for the whole run. A frame with uneven columns, or with a row
     for a node that this host does not have, ends the call with INVALID_ARGUMENT.
     """
-    Connect: _grpc.UnaryUnaryMultiCallable[_testbed_pb2.Peers, _testbed_pb2.Ack]
+    Connect: _grpc.UnaryUnaryMultiCallable[_testbed_pb2.Peers, _testbed_pb2.Unreached]
     """Driver only: connect to the peers. Called again when one of them has been restarted."""
+    Clock: _grpc.UnaryUnaryMultiCallable[_testbed_pb2.Start, _testbed_pb2.Reading]
+    """Driver only: read the host's clock. An `epoch_s` other than 0 corrects that of Run."""
     Run: _grpc.UnaryStreamMultiCallable[_testbed_pb2.Start, _testbed_pb2.Status]
     """Driver only, once: start the nodes, and stream their status until Finish."""
     Drain: _grpc.UnaryUnaryMultiCallable[_testbed_pb2.Ack, _testbed_pb2.Ack]
@@ -76,15 +80,19 @@ class HostStub:
 
 @_typing.type_check_only
 class HostAsyncStub(HostStub):
-    """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection."""
+    """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection.
+    On a cluster, every call to any of them needs the metadata `authorization: Bearer TOKEN`.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Deliver: _aio.StreamUnaryMultiCallable[_testbed_pb2.Frame, _testbed_pb2.Ack]  # type: ignore[assignment]
     """Task traffic from one peer, for the whole run. A frame with uneven columns, or with a row
     for a node that this host does not have, ends the call with INVALID_ARGUMENT.
     """
-    Connect: _aio.UnaryUnaryMultiCallable[_testbed_pb2.Peers, _testbed_pb2.Ack]  # type: ignore[assignment]
+    Connect: _aio.UnaryUnaryMultiCallable[_testbed_pb2.Peers, _testbed_pb2.Unreached]  # type: ignore[assignment]
     """Driver only: connect to the peers. Called again when one of them has been restarted."""
+    Clock: _aio.UnaryUnaryMultiCallable[_testbed_pb2.Start, _testbed_pb2.Reading]  # type: ignore[assignment]
+    """Driver only: read the host's clock. An `epoch_s` other than 0 corrects that of Run."""
     Run: _aio.UnaryStreamMultiCallable[_testbed_pb2.Start, _testbed_pb2.Status]  # type: ignore[assignment]
     """Driver only, once: start the nodes, and stream their status until Finish."""
     Drain: _aio.UnaryUnaryMultiCallable[_testbed_pb2.Ack, _testbed_pb2.Ack]  # type: ignore[assignment]
@@ -93,7 +101,9 @@ class HostAsyncStub(HostStub):
     """Driver only: finish the policy, send a last status, and end Run."""
 
 class HostServicer(metaclass=_abc_1.ABCMeta):
-    """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection."""
+    """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection.
+    On a cluster, every call to any of them needs the metadata `authorization: Bearer TOKEN`.
+    """
 
     @_abc_1.abstractmethod
     def Deliver(
@@ -110,8 +120,16 @@ class HostServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _testbed_pb2.Peers,
         context: _ServicerContext,
-    ) -> _typing.Union[_testbed_pb2.Ack, _abc.Awaitable[_testbed_pb2.Ack]]:
+    ) -> _typing.Union[_testbed_pb2.Unreached, _abc.Awaitable[_testbed_pb2.Unreached]]:
         """Driver only: connect to the peers. Called again when one of them has been restarted."""
+
+    @_abc_1.abstractmethod
+    def Clock(
+        self,
+        request: _testbed_pb2.Start,
+        context: _ServicerContext,
+    ) -> _typing.Union[_testbed_pb2.Reading, _abc.Awaitable[_testbed_pb2.Reading]]:
+        """Driver only: read the host's clock. An `epoch_s` other than 0 corrects that of Run."""
 
     @_abc_1.abstractmethod
     def Run(

@@ -5,7 +5,7 @@ import gc
 import traceback
 from collections.abc import AsyncIterator, Callable
 from math import inf
-from time import monotonic
+from time import monotonic, process_time
 from typing import Any
 
 import grpc
@@ -13,11 +13,11 @@ from google.protobuf.message import DecodeError
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from vecbed_core.errors import PolicyError
-from vecbed_core.layout import ORCHESTRATOR
+from vecbed_core.errors import PolicyError, RunError
 from vecbed_core.progress import Hosted
 from vecbed_proto import testbed_pb2 as pb
-from vecbed_proto.channels import LOOPBACK, SERVER_OPTIONS, SERVICE
+from vecbed_proto.channels import SERVER_OPTIONS, SERVICE
+from vecbed_services.gate import Gate
 from vecbed_services.live_runtime import LiveRuntime
 from vecbed_services.peer import Peer
 from vecbed_services.pump import Pump
@@ -37,11 +37,17 @@ class Host:
     """Construct it on the event loop that will run it, then `serve` it."""
 
     def __init__(
-        self, runtime: LiveRuntime, index: int, payloads: bool, output: Callable[[], str]
+        self,
+        runtime: LiveRuntime,
+        index: int,
+        payloads: bool,
+        token: str,
+        output: Callable[[], str],
     ) -> None:
         self._runtime = runtime
         self._index = index
         self._payloads = payloads
+        self._token = token
         self._output = output
         self._loop = asyncio.get_running_loop()
         self._pump = Pump(runtime, self._fail)
@@ -49,14 +55,16 @@ class Host:
         self._connected = self._started = False
         self._finish_s = inf
 
-    async def serve(self, nodes: Hosted) -> str:
-        """Listen on a free loopback port, and return the address."""
+    async def serve(self, nodes: Hosted, ip: str, port: int) -> str:
+        """Listen, and return the address. Port 0 takes a free one."""
         self._nodes = nodes
-        self._server = server = grpc.aio.server(options=SERVER_OPTIONS)
+        gates = [Gate(self._token)] if self._token else []
+        self._server = server = grpc.aio.server(interceptors=gates, options=SERVER_OPTIONS)
         ack, unary = pb.Ack.SerializeToString, grpc.unary_unary_rpc_method_handler
         methods: dict[str, Any] = {
             "Deliver": grpc.stream_unary_rpc_method_handler(self._deliver, None, ack),
-            "Connect": unary(self._connect, pb.Peers.FromString, ack),
+            "Connect": unary(self._connect, pb.Peers.FromString, pb.Unreached.SerializeToString),
+            "Clock": unary(self._clock, pb.Start.FromString, pb.Reading.SerializeToString),
             "Run": grpc.unary_stream_rpc_method_handler(
                 self._run, pb.Start.FromString, pb.Status.SerializeToString
             ),
@@ -69,9 +77,13 @@ class Host:
         health_pb2_grpc.add_HealthServicer_to_server(doctor, server)
         services = [SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(services, server)
-        port = server.add_insecure_port(f"{LOOPBACK}:0")
+        ip = f"[{ip}]" if ":" in ip else ip
+        try:
+            port = server.add_insecure_port(f"{ip}:{port}")
+        except RuntimeError:
+            raise RunError(f"live.first_port: a service cannot listen on {ip}:{port}.") from None
         await server.start()
-        return f"{LOOPBACK}:{port}"
+        return f"{ip}:{port}"
 
     def act(self, action: Callable[[], None]) -> None:
         """Run `action` on the nodes' behalf. If it raises, the run ends."""
@@ -90,20 +102,22 @@ class Host:
             self._pump.absorb()
         return pb.Ack()
 
-    async def _connect(self, peers: pb.Peers, context: Context) -> pb.Ack:
+    async def _connect(self, peers: pb.Peers, context: Context) -> pb.Unreached:
         runtime, known = self._runtime, self._pump.peers
         for index, address in enumerate(peers.addresses):
-            if index == self._index or (index in known and known[index].address == address):
+            # With a fixed port, a peer that was restarted has the address that it had.
+            if index == self._index or (index in known and index not in peers.changed):
                 continue
             if index in known:
                 await known.pop(index).close()
             if not address:
                 runtime.outboxes[index].close()
                 continue
-            peer = Peer(address, runtime.outboxes[index], self._payloads)
-            await peer.connect()
+            peer = Peer(address, runtime.outboxes[index], self._payloads, self._token)
+            if not await peer.connect():
+                return pb.Unreached(hosts=[index])
             known[index] = peer
-            if self._connected and index == runtime.host_of(ORCHESTRATOR):
+            if self._connected and index < runtime.orchestrators:
                 self.act(runtime.introduce)
         if not self._connected:
             self._connected = True
@@ -112,12 +126,17 @@ class Host:
             self._nodes.progress(read_loads=True)  # so that loads are metered from now
             # A full collection over the imports and the nodes would stall the host mid-run.
             gc.freeze()
-        return pb.Ack()
+        return pb.Unreached()
+
+    async def _clock(self, correction: pb.Start, context: Context) -> pb.Reading:
+        if correction.epoch_s and self._started:
+            self._runtime.epoch_s = correction.epoch_s
+        return pb.Reading(now_s=monotonic())
 
     async def _run(self, start: pb.Start, context: Context) -> AsyncIterator[pb.Status]:
         if self._started:
             await context.abort(grpc.StatusCode.FAILED_PRECONDITION, "already running")
-        self._started = True
+        self._started, self._cpu_s = True, process_time()
         self._runtime.epoch_s = start.epoch_s
         self._pump.start()
         runtime, (shortest_s, period_s) = self._runtime, _STATUS_PERIODS_S
@@ -164,7 +183,9 @@ class Host:
     def _status(self, read_loads: bool) -> pb.Status:
         progress = self._nodes.progress(read_loads)
         dropped, self._runtime.dropped = self._runtime.dropped, 0
+        before_s, self._cpu_s = self._cpu_s, process_time()
         return pb.Status(
+            cpu_s=self._cpu_s - before_s,
             time_s=progress.time_s,
             rows=progress.rows,
             in_flight=progress.in_flight,

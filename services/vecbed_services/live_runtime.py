@@ -6,7 +6,8 @@ from math import inf
 from time import monotonic
 from typing import Final, final
 
-from vecbed_core.messages import COMPUTE, ENDED, Job
+from vecbed_core.layout import ORCHESTRATOR
+from vecbed_core.messages import COMPUTE, ENDED, Feedback, Job, LoadReport
 from vecbed_core.runtime import FAITHFUL_LATENESS_S, Message, Runtime, TaskMessage
 from vecbed_core.task import SUCCESS, TESTBED_OVERLOAD
 from vecbed_core.world import Ground
@@ -51,11 +52,12 @@ class Outbox:
 
 @final
 class LiveRuntime(Runtime):
-    """`host_of` gives the host of each address."""
+    """`host_of` gives the host of each address. The first hosts each have an orchestrator."""
 
-    def __init__(self, world: Ground, host_of: list[int]) -> None:
+    def __init__(self, world: Ground, host_of: list[int], hosts: int, orchestrators: int) -> None:
         super().__init__(world.layout)
-        self.outboxes: Final = [Outbox() for _ in range(max(host_of) + 1)]
+        self.outboxes: Final = [Outbox() for _ in range(hosts)]
+        self.orchestrators: Final = orchestrators
         self.speed: Final = world.speed
         self.epoch_s = inf
         self.dropped = 0
@@ -65,9 +67,6 @@ class LiveRuntime(Runtime):
 
     def has_fleet(self) -> bool:
         return any(self.has(to) for to in range(self.layout.first_fleet, self.layout.nodes))
-
-    def host_of(self, address: int) -> int:
-        return self._host_of[address]
 
     def introduce(self) -> None:
         for node in self.nodes:
@@ -90,7 +89,8 @@ class LiveRuntime(Runtime):
         if self.has(message.to):
             self.agenda.push(message, due)
             return
-        outbox = self.outboxes[self._host_of[message.to]]
+        shared = self.orchestrators > 1 and message.to == ORCHESTRATOR
+        outbox = self.outboxes[self._shard(message) if shared else self._host_of[message.to]]
         if not outbox.open:
             return
         message.due = due
@@ -121,6 +121,17 @@ class LiveRuntime(Runtime):
         for outbox in self.outboxes:
             next_s = min(next_s, outbox.flush_s)
         return next_s
+
+    def _shard(self, message: Message) -> int:
+        """The orchestrator of the message's region."""
+        layout: Final = self.layout
+        if isinstance(message, LoadReport):
+            rsu = message.sender - layout.first_rsu
+            region = layout.region_of(rsu) if rsu >= 0 else message.sender - layout.cloud_address(0)
+        else:
+            assert isinstance(message, (TaskMessage, Feedback))
+            region = layout.vehicle_of(message.task_id) // layout.region_vehicles
+        return region % self.orchestrators
 
     def _shed(self, message: Message) -> None:
         """Drop a message, and tell its vehicle if that is still possible."""

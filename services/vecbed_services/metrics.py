@@ -2,12 +2,14 @@
 
 Task metrics are derived from the rows that the driver writes, warm-up included, so they agree
 with `tasks.parquet`. No label names a vehicle or an RSU, so their number does not grow with scale.
+Each has the label `run`, so that runs on one port are not taken for one that was reset.
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from time import monotonic, sleep
 
-from prometheus_client import CollectorRegistry, Metric, start_http_server
+from prometheus_client import CollectorRegistry, Metric
 from prometheus_client.core import (
     CounterMetricFamily,
     GaugeMetricFamily,
@@ -16,16 +18,17 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from vecbed_core.errors import InputError
 from vecbed_core.market.scenario import Market
-from vecbed_core.meter import LoadSample
+from vecbed_core.meter import LoadSample, merged
 from vecbed_core.offloading import Offloading
+from vecbed_core.progress import Progress
 from vecbed_core.scenario import Scenario
-from vecbed_proto.channels import LOOPBACK
+from vecbed_services.endpoint import Endpoint
 from vecbed_services.histograms import Histograms, Results, Rows
 from vecbed_services.market.metrics import MarketMetrics
 from vecbed_services.task_metrics import TaskMetrics
 
+_DOWN_AFTER_S = 2.0
 _FINE_BUCKETS_S = [1e-6, 1e-5, 1e-4, 2.5e-4, 5e-4, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015]
 _FINE_BUCKETS_S += [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5]
 
@@ -38,33 +41,43 @@ def _results_of(scenario: Scenario) -> Results:
 
 
 class Metrics(Collector):
-    """Serves from construction until `close`. Port 0 takes a free one."""
+    """Listens from construction until `close`, and has values from `begin`."""
 
-    def __init__(self, scenario: Scenario, port: int) -> None:
+    def __init__(self, scenario: Scenario, port: int | None) -> None:
         self.time_s = 0.0
         self.in_flight = 0
         self.dropped = 0
         self.faithful = True
-        self._scenario = scenario
+        self._run: str | None = None
+        self._finished = False
         self._lock = threading.Lock()
         self._results = _results_of(scenario)
         self._decision = Histograms(_FINE_BUCKETS_S)
         self._lateness = Histograms(_FINE_BUCKETS_S)
-        self._loads: dict[str, LoadSample] = {}
+        self._loads: dict[tuple[int, str], LoadSample] = {}
         registry = CollectorRegistry()
         registry.register(self)
-        try:
-            self._server, _ = start_http_server(port, LOOPBACK, registry)
-        except OSError as error:
-            raise InputError(
-                f"metrics-port: cannot listen on {port}: {error.strerror}. "
-                "Choose another, or 0 for any free port."
-            ) from None
-        self.url = f"http://{LOOPBACK}:{self._server.server_port}/metrics"
+        self._endpoint = Endpoint(registry, port)
+        self.url = self._endpoint.url
+
+    def begin(self, run: str, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self._services = scenario.services if scenario.clock == "live" else []
+        self._cpu_s = [0.0] * len(scenario.services)
+        self._heard_s = [monotonic()] * len(scenario.services)
+        self._run = run.encode(errors="replace").decode()
+
+    def linger(self, on_waiting: Callable[[], None], cut_short: Callable[[], bool]) -> None:
+        """Wait until whoever has been scraping has had the last values."""
+        self._finished, since_s = True, monotonic()
+        if self._endpoint.awaited(since_s):
+            on_waiting()
+            while self._endpoint.awaited(since_s) and not cut_short():
+                sleep(0.05)
+            sleep(0.1)  # for the answer to be sent
 
     def close(self) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        self._endpoint.close()
 
     def add_rows(self, rows: Rows) -> None:
         with self._lock:
@@ -72,13 +85,32 @@ class Metrics(Collector):
             self._decision.observe(rows["decision_s"])
             self._lateness.observe(rows["lateness_s"])
 
-    def add_loads(self, loads: list[LoadSample]) -> None:
+    def add(self, progress: Progress) -> None:
         with self._lock:
-            self._loads.update({load.resource: load for load in loads})
+            self._cpu_s[progress.host] += progress.cpu_s
+            self._heard_s[progress.host] = monotonic()
+            self._loads.update({(progress.host, load.resource): load for load in progress.loads})
 
     def collect(self) -> list[Metric]:
+        if self._run is None:
+            return []
         with self._lock:
-            return [*self._results.collect(self._loads), *self._of_run()]
+            loads = merged(self._loads.values())
+            families = [*self._results.collect(loads), *self._of_run(), *self._of_services()]
+        for family in families:
+            for sample in family.samples:
+                sample.labels["run"] = self._run
+        return families
+
+    def _of_services(self) -> Iterator[Metric]:
+        about = "0 if the service has sent no status for two seconds."
+        up = GaugeMetricFamily("vecbed_service_up", about, labels=["service"])
+        about = "CPU time of the service's process."
+        cpu = CounterMetricFamily("vecbed_service_cpu_seconds", about, labels=["service"])
+        for name, heard_s, cpu_s in zip(self._services, self._heard_s, self._cpu_s, strict=False):
+            up.add_metric([name], int(self._finished or monotonic() < heard_s + _DOWN_AFTER_S))
+            cpu.add_metric([name], cpu_s)
+        yield from (up, cpu)
 
     def _of_run(self) -> Iterator[Metric]:
         about = "The policy's thinking time, and the wait behind it."
@@ -93,6 +125,7 @@ class Metrics(Collector):
         yield GaugeMetricFamily("vecbed_model_time_seconds", "The run's clock.", self.time_s)
         yield GaugeMetricFamily("vecbed_tasks_in_flight", "Created, not ended.", self.in_flight)
         yield GaugeMetricFamily("vecbed_faithful", "1 if faithful so far.", int(self.faithful))
+        yield GaugeMetricFamily("vecbed_finished", "1 once it has ended.", int(self._finished))
         yield CounterMetricFamily(
             "vecbed_dropped_messages", "Messages that the testbed dropped.", self.dropped
         )

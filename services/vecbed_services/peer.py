@@ -6,7 +6,7 @@ from typing import Any
 import grpc
 
 from vecbed_proto import testbed_pb2
-from vecbed_proto.channels import CHANNEL_OPTIONS, SERVICE
+from vecbed_proto.channels import CHANNEL_OPTIONS, REACH_TIMEOUT_S, SERVICE, credentials
 from vecbed_services import wire
 from vecbed_services.live_runtime import Outbox, payload_bytes
 
@@ -14,20 +14,24 @@ _PAYLOAD_FRAME_BYTES = 1 << 20
 
 
 class Peer:
-    def __init__(self, address: str, outbox: Outbox, payloads: bool) -> None:
-        self.address = address
+    def __init__(self, address: str, outbox: Outbox, payloads: bool, token: str) -> None:
+        self._metadata = credentials(token)
         self.outbox = outbox
         self._channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
         self._payloads = payloads
         self._urged = asyncio.Event()
 
-    async def connect(self) -> None:
-        await self._channel.channel_ready()
+    async def connect(self) -> bool:
+        try:
+            await asyncio.wait_for(self._channel.channel_ready(), REACH_TIMEOUT_S)
+        except TimeoutError:
+            return False
         deliver: Any = self._channel.stream_unary(f"/{SERVICE}/Deliver")
-        self._call = deliver()
+        self._call = deliver(metadata=self._metadata)
         await self._call.write(b"")
         self.outbox.open = True
         self._sender = asyncio.create_task(self._send_forever())
+        return True
 
     async def close(self) -> None:
         self._sender.cancel()

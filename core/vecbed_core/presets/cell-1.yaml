@@ -61,7 +61,15 @@ timeouts:
   offer: 1 s           # the orchestrator holds an offer's capacity for this long
 
 live:
-  fleets: 1            # actors that share the sources
+  orchestrators: 1     # more share the regions, each with its own copy of the policy
+  rsus: null           # actors in each role; null is as many as the load and the cores call for
+  clouds: null
+  fleets: null         # any number creates the same tasks
+  # On a cluster: a Ray resource that a role's hosts must have; files and folders that a policy
+  # opens; and the first of the services' ports, if they are not to be any free ones.
+  resources: {orchestrators: null, rsus: null, clouds: null, fleets: null}
+  files: []
+  first_port: null
 
 events: []             # such as [{at: 5 d, for: 1 d, what: surge, rate: 3}]
 

@@ -11,7 +11,7 @@ clock: live            # live: real gRPC on Ray, in real time. virtual: one proc
 seed: 1
 vehicles: 1700         # in each region
 scale: 1               # regions under the one orchestrator, each with its own road and cloud
-duration: 60 s         # tasks arrive for this long, warm-up included; then the rest drain
+duration: 60 s         # tasks arrive for this long, warm-up included, or `forever`
 warmup: 10 s           # the summary leaves out tasks created before this
 arrivals: null         # a number here replaces duration: stop after so many counted tasks
 speed: 1               # live clock only: model seconds per wall-clock second
@@ -123,7 +123,15 @@ energy:                # what the vehicle draws; round figures, to replace with 
   compute: 5 W         # for each busy on-board core
 
 live:
-  fleets: 1            # actors that share the vehicles; any number creates the same tasks
+  orchestrators: 1     # more share the regions, each with its own copy of the policy
+  rsus: null           # actors in each role; null is as many as the load and the cores call for
+  clouds: null
+  fleets: null         # any number creates the same tasks
+  # On a cluster: a Ray resource that a role's hosts must have; files and folders that a policy
+  # opens; and the first of the services' ports, if they are not to be any free ones.
+  resources: {orchestrators: null, rsus: null, clouds: null, fleets: null}
+  files: []
+  first_port: null
   payloads: false      # true also sends each transfer's bytes over gRPC
 
 # Faults and changes. The preset `outage` has examples, and the manual every kind:

@@ -42,6 +42,8 @@ class MarketTally(Tally):
         self.by_app = Sums(len(scenario.apps))
         self.by_segment = Sums(scenario.road.rsus)
         self.by_bin = Sums(self.timeline.bins)
+        for series in (self.by_bin.arrivals, *self.by_bin.of.values()):
+            self.timeline.follow(series)
         low, high = scenario.offers.price[:2]
         self.price_edges = np.linspace(low, high, _PRICE_BINS + 1)
         self.answers_by_price = np.zeros((_PRICE_BINS, 2), np.int64)  # accepted, refused

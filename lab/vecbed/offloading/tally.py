@@ -28,9 +28,9 @@ class OffloadingTally(Tally):
         }
         self.by_segment = np.zeros((scenario.road.rsus, len(OUTCOME_NAMES)), np.int64)
         self.service_s = Distribution(len(scenario.apps))
-        self.tasks_by_bin = np.zeros((bins, *kinds), np.int64)
-        self.qoe_by_bin = np.zeros(bins)
-        self.service_s_by_bin = np.zeros(bins)
+        self.tasks_by_bin = self.timeline.follow(np.zeros((bins, *kinds), np.int64))
+        self.qoe_by_bin = self.timeline.follow(np.zeros(bins))
+        self.service_s_by_bin = self.timeline.follow(np.zeros(bins))
 
     def follow(self, rows: Columns, bins: NDArray[Any]) -> None:
         accumulate(self.tasks_by_bin, _cells(bins, rows))

@@ -61,12 +61,13 @@ def stress(
     duration: str | float | None = None,
     seed: int | None = None,
     set: Mapping[str, object] | None = None,
+    ray_address: str | None = None,
     out: str | os.PathLike[str] | None = None,
     quiet: bool = False,
 ) -> Stress:
     """Do what `vecbed stress` does, and return the result. Rates are requests a second."""
     name, given = name_and_object(policy)
-    chosen = {"policy": name, "seed": seed, "clock": "live", "speed": 1, "scale": 1}
+    chosen = {"policy": name, "seed": seed, "clock": "live", "speed": 1}
     overrides = overrides_of(set, chosen)
     base = scenario_file.load(scenario, overrides)
     if base.kind == "offloading":
@@ -80,7 +81,8 @@ def stress(
     levels = _levels(shape, rate, base_rate, min_rate, hold_s, seconds(duration))
 
     def scenario_for(levels: list[Level]) -> Scenario:
-        settings: dict[str, Any] = settings_for(levels, base.tasks_per_s)
+        settings: dict[str, Any] = settings_for(levels, base.tasks_per_s / base.scale)
+        settings["scale"] = max(settings["scale"], base.live.orchestrators)
         settings["events"] += [event.model_dump() for event in base.events]
         return scenario_file.load(scenario, [*overrides, *settings.items()])
 
@@ -98,7 +100,7 @@ def stress(
         gauge = Gauge(loaded, levels, limits, patience, show.level)
         runs.append(gauge.figures)
         show.run(len(runs))
-        execute(loaded, given, path / f"run-{len(runs)}", None, Display(), gauge)
+        execute(loaded, given, path / f"run-{len(runs)}", None, Display(), ray_address, gauge)
         return gauge.figures
 
     if shape == "ramp":

@@ -117,8 +117,7 @@ class RemoteDesk(Desk):
         try:
             answer = await self._question(asked.request, timeout=patience_s)
         except grpc.aio.AioRpcError as error:
-            # A server may act on the deadline a moment before we do, and say CANCELLED.
-            if not sheds(error) and perf_counter() - asked.sent_s < patience_s:
+            if not sheds(error):
                 raise self._server.blame(self._server.service.question, error) from None
         else:
             self._act(partial(self._settle, asked, answer, perf_counter()))

@@ -1,15 +1,14 @@
 """A user's server: where it is, what it has asked for, and what its errors mean."""
 
 import re
-import socket
 from collections import deque
-from time import monotonic, sleep
 from typing import Any, NamedTuple
 
 import grpc
 
 from vecbed_core.errors import InputError, PolicyError
 from vecbed_proto import policy_pb2 as pb
+from vecbed_proto.channels import listening
 
 BATCH_MESSAGES = 400  # of each sort; with the longest notes that is under a server's 4 MiB
 _URL = re.compile(r"grpc://(\[[0-9a-f:.]+\]|[\w.-]+):(\d{1,5})/?", re.ASCII | re.IGNORECASE)
@@ -42,7 +41,8 @@ def sheds(error: Any) -> bool:
     """Whether a failed call is one that the server turned down, or that ran out of time."""
     if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
         return "larger than max" not in error.details()
-    return bool(error.code() == grpc.StatusCode.DEADLINE_EXCEEDED)
+    # gRPC's own servers cancel the calls that overflow their queue.
+    return error.code() in (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
 
 
 class Server:
@@ -57,17 +57,11 @@ class Server:
         self.streaming = False
         self.wanted = {*service.news}
         self.news: deque[tuple[str, Any]] = deque()  # methods and messages, yet to be sent
-        self._address = match[1].strip("[]"), int(match[2])
+        self._address = match[1], int(match[2])
 
     def check_listening(self) -> None:
-        give_up_s = monotonic() + _START_UP_S
-        while True:
-            try:
-                return socket.create_connection(self._address, _START_UP_S).close()
-            except (OSError, UnicodeError) as error:
-                if monotonic() > give_up_s:
-                    raise InputError(f"policy: cannot reach {self.who}: {error}.") from None
-                sleep(0.1)
+        if why := listening(*self._address, _START_UP_S):
+            raise InputError(f"policy: cannot reach {self.who}: {why}.")
 
     def method(self, channel: Any, name: str, answer: Any = pb.Ack) -> Any:
         kind = channel.stream_stream if name == "Exchange" else channel.unary_unary

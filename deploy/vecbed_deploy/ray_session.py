@@ -1,4 +1,4 @@
-"""A private Ray for one run, on loopback.
+"""Ray for one run: a private one on loopback, or a cluster that is joined.
 
 Ray is driven from a child process in a session of its own. That keeps its environment variables,
 its temporary HOME and its signal handlers out of the user's process, which may be a notebook with
@@ -19,10 +19,13 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from vecbed_core.errors import PolicyError, RunError
-from vecbed_deploy.plan import QUIET_RAY, Plan
+from vecbed_core.errors import InputError, PolicyError, RunError
+from vecbed_deploy.placement import Machine
+from vecbed_deploy.plan import PRIVATE_RAY, QUIET_RAY, Plan
 from vecbed_deploy.processes import end_session
+from vecbed_proto.channels import listening
 
 # Ray adds about 65 bytes to make its sockets' paths, and Unix allows 103 to 107 in all.
 _LONGEST_TEMP_DIR = 20
@@ -36,20 +39,35 @@ class Endpoint:
     pid: int
 
 
-class LocalRay:
+def _check(address: str) -> None:
+    """Ray would try a dead address for minutes, and would start a new cluster for `local`."""
+    if address == "auto":
+        return
+    host, _, port = address.removeprefix("ray://").rpartition(":")
+    if not (host and port.isdecimal()):
+        raise InputError(f"ray-address: expected HOST:PORT or auto, got '{address:.80}'.")
+    if why := listening(host, int(port), 2.0):
+        raise InputError(f"ray-address: cannot reach {address}: {why}.")
+
+
+class RaySession:
     """Starts in the background on construction. Always `close` it."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, address: str | None) -> None:
+        if address is not None:
+            _check(address)
         short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_DIR
         self._folder = Path(tempfile.mkdtemp(prefix="vecbed-", dir=None if short else "/tmp"))
         (self._folder / "ray_bootstrap_config.yaml").write_text("{}")
-        # The user's own Ray settings describe some other cluster.
-        environ = {key: value for key, value in os.environ.items() if not key.startswith("RAY_")}
-        environ |= QUIET_RAY | {
-            "HOME": str(self._folder),
-            "PYTHONUSERBASE": site.getuserbase(),
-            "RAY_AUTH_TOKEN": secrets.token_hex(32),
-        }
+        environ = dict(os.environ)
+        if address is None:
+            # The user's own Ray settings describe some other cluster.
+            environ = {key: value for key, value in environ.items() if not key.startswith("RAY_")}
+            environ |= PRIVATE_RAY | {
+                "HOME": str(self._folder),
+                "PYTHONUSERBASE": site.getuserbase(),
+                "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            }
         with (self._folder / "head.log").open("wb") as log:
             self._head = subprocess.Popen(
                 [sys.executable, "-c", "from vecbed_deploy.ray_head import main; main()"],
@@ -58,9 +76,17 @@ class LocalRay:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 cwd=self._folder,
-                env=environ,
+                env=environ | QUIET_RAY,
                 start_new_session=True,
             )
+        self._send(address)
+
+    def machines(self, timeout_s: float) -> list[Machine] | None:
+        """A cluster's, once each has been checked; or None if that takes longer."""
+        reply = self._reply(timeout_s)
+        return None if reply is None else [Machine(*each) for each in reply["machines"]]
+
+    def start(self, plan: Plan) -> None:
         self._send(plan)
 
     def kill(self, host: int) -> None:
@@ -72,6 +98,10 @@ class LocalRay:
 
     def endpoints(self, timeout_s: float) -> list[Endpoint] | None:
         """The hosts last started, or None if they are not all listening within the time."""
+        reply = self._reply(timeout_s)
+        return None if reply is None else [Endpoint(**host) for host in reply["hosts"]]
+
+    def _reply(self, timeout_s: float) -> Any:
         assert self._head.stdout
         if not select.select([self._head.stdout], [], [], timeout_s)[0]:
             return None
@@ -81,11 +111,11 @@ class LocalRay:
                 self._head.wait(2)
             log = (self._folder / "head.log").read_text(errors="replace")
             raise RunError(f"Ray could not start the services. The end of its log:\n{log[-2000:]}")
-        hosts = json.loads(line)
-        for host in hosts:
-            if "policy_error" in host:
-                raise PolicyError(host["policy_error"])
-        return [Endpoint(**host) for host in hosts]
+        reply = json.loads(line)
+        for key, kind in (("policy_error", PolicyError), ("error", RunError)):
+            if key in reply:
+                raise kind(reply[key])
+        return reply
 
     def close(self) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):

@@ -1,0 +1,1 @@
+"""`vecbed monitor`: Prometheus and Grafana, set up for vecbed."""

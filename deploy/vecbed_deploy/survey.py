@@ -1,0 +1,22 @@
+"""What vecbed a machine has. It is sent by value, so that it runs where vecbed is missing."""
+
+import hashlib
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+_PARTS = ["", "_core", "_deploy", "_loadgen", "_orchestrator", "_proto", "_services"]
+
+
+def installed() -> str | None:
+    """Its version, and a digest of its source, which two checkouts of one version may differ in."""
+    specs = [find_spec(f"vecbed{part}") for part in _PARTS]
+    roots = [Path(spec.origin).parent for spec in specs if spec and spec.origin]
+    if len(roots) < len(_PARTS):
+        return None
+    digest = hashlib.sha256()
+    for root in roots:
+        for path in sorted(root.rglob("*.py")):
+            digest.update(path.read_bytes())
+    version = re.search(r'__version__ = "(.*)"', (roots[0] / "__init__.py").read_text())
+    return f"{version[1] if version else '?'} (source {digest.hexdigest()[:8]})"

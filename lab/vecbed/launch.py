@@ -1,0 +1,110 @@
+"""Getting a live run's services ready, on a private Ray or on a cluster."""
+
+import contextlib
+import json
+import os
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import cloudpickle
+
+from vecbed import folder
+from vecbed.interrupts import Interrupts
+from vecbed_core.errors import InputError, RunError
+from vecbed_core.scenario import Scenario
+from vecbed_deploy import luggage
+from vecbed_deploy.placement import machine_of_each_host, sharded
+from vecbed_deploy.plan import Plan, Surroundings
+from vecbed_deploy.ray_session import START_TIMEOUT_S, RaySession
+from vecbed_orchestrator import catalogue
+from vecbed_orchestrator.built_in import BUILT_IN
+
+if TYPE_CHECKING:
+    from vecbed_deploy.live import LiveRun
+
+T = TypeVar("T")
+
+
+def launch(
+    scenario: Scenario,
+    given: catalogue.Given,
+    address: str | None,
+    interrupts: Interrupts,
+    cleanup: contextlib.ExitStack,
+) -> tuple[Scenario, "LiveRun"]:
+    """Also returns the scenario with its numbers of actors filled in."""
+    policy = _pickled(given)
+    if address is None and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # under `ray job submit`
+        address = "auto"
+    is_code = scenario.policy not in BUILT_IN and not catalogue.is_remote(scenario.policy)
+    files = luggage.packed(scenario) if address and is_code else {}
+    ray = cleanup.enter_context(contextlib.closing(RaySession(address)))
+    if address is None:
+        scenario = sharded(scenario, _cores())
+        plan = Plan(scenario.model_dump_json(), scenario.services, policy, Surroundings())
+    else:
+        machines = _wait(ray.machines, interrupts)
+        scenario = sharded(scenario, sum(each.resources.get("CPU", 0) for each in machines))
+        places = [(each.id, each.address) for each in machine_of_each_host(scenario, machines)]
+        token = secrets.token_hex(32)
+        plan = Plan(
+            scenario.model_dump_json(), scenario.services, policy, None, places, files, token
+        )
+    ray.start(plan)
+    import vecbed.recorder  # noqa: F401 - slow to import, so done while Ray starts
+    from vecbed_deploy.live import LiveRun
+
+    live = LiveRun(scenario, ray, _wait(ray.endpoints, interrupts), plan.token)
+    cleanup.callback(live.close)
+    live.connect()
+    return scenario, live
+
+
+def list_services(live: "LiveRun", path: Path, url: str, cleanup: contextlib.ExitStack) -> None:
+    """Keep `live.json` up to date for as long as the run goes."""
+
+    def write() -> None:
+        listing = {"metrics": url, "services": [vars(line.endpoint) for line in live.lines]}
+        folder.replace(path / "live.json", json.dumps(listing, indent=2))
+
+    live.on_rejoin = write
+    write()
+    cleanup.callback((path / "live.json").unlink, missing_ok=True)
+
+
+def clocks(live: "LiveRun") -> list[dict[str, Any]]:
+    return [
+        {
+            "address": line.endpoint.address,
+            "clock_offset_s": line.offset_s,
+            "clock_error_ms": 1000 * line.error_s,
+            "clock_drift_ms": 1000 * line.drift_s,
+        }
+        for line in live.lines
+    ]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _pickled(given: catalogue.Given) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(given))
+    except Exception as error:
+        raise InputError(
+            f"policy: a live policy runs in another process, and this one cannot be sent there "
+            f"({error}). Pass its class, and open files and connections in prepare()."
+        ) from None
+
+
+def _wait(poll: Callable[[float], T | None], interrupts: Interrupts) -> T:
+    give_up_s = monotonic() + START_TIMEOUT_S
+    while (found := poll(0.1)) is None:
+        interrupts.check()
+        if monotonic() > give_up_s:
+            raise RunError(f"the services did not start within {START_TIMEOUT_S:.0f} s.")
+    return found
