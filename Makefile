@@ -8,7 +8,7 @@ ROOTS := proto core loadgen services orchestrator deploy lab
 SOURCES := setup.py $(shell find $(ROOTS) -name __pycache__ -prune -o -type f -print)
 PACKAGES := $(notdir $(wildcard $(addsuffix /vecbed*,$(ROOTS))))
 
-.PHONY: run test rl lint install dev proto lock clean
+.PHONY: run test rl streams lint install dev proto lock clean
 
 run: install
 	$(BIN)/vecbed run $(ARGS)
@@ -19,7 +19,10 @@ test: install $(VENV)/.test
 # Training for ppo, mb-ppo and adrap. Without it, their tests skip.
 rl: $(VENV)/.rl
 
-lint: $(VENV)/.lint $(VENV)/.rl
+# River, for `vecbed streams evaluate` and the policy `stream`.
+streams: $(VENV)/.streams
+
+lint: $(VENV)/.lint $(VENV)/.rl $(VENV)/.streams
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict $(addprefix -p ,$(PACKAGES))
@@ -57,7 +60,7 @@ $(VENV)/.installed: $(VENV)/.created pyproject.toml requirements.lock $(SOURCES)
 	@touch $@
 
 # An extra's packages, without building vecbed again.
-$(VENV)/.test $(VENV)/.lint $(VENV)/.rl: $(VENV)/.%: pyproject.toml requirements.lock | $(VENV)/.installed
+$(VENV)/.test $(VENV)/.lint $(VENV)/.rl $(VENV)/.streams: $(VENV)/.%: pyproject.toml requirements.lock | $(VENV)/.installed
 	$(PIP) $$($(BIN)/python -c 'import tomllib; \
 		print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$*"])')
 	@touch $@

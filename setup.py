@@ -24,7 +24,9 @@ COMPILED = {
     "orchestrator/vecbed_orchestrator": (
         "answers desk guard live_desk orchestrator policy shadow_price "
         "policies/[a-z]* "
-        "market/broker market/policy market/policies/[a-z]*"
+        "market/broker market/policy market/policies/[a-z]* "
+        "streams/bagging streams/borrowed streams/efdt streams/evidence streams/majority "
+        "streams/model streams/neighbours streams/rules streams/sam"
     ),
     "deploy/vecbed_deploy": "assembly",
 }

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -71,7 +72,7 @@ def _watch(process: subprocess.Popen[bytes], out: Path, started_s: float, parts:
             return {}
         time.sleep(0.05)
     url, opener = json.loads(listing.read_text())["metrics"], build_opener(ProxyHandler({}))
-    while b"\nvecbed_tasks_in_flight 0.0" in opener.open(url).read():
+    while re.search(rb"\nvecbed_tasks_in_flight\S* 0.0\n", opener.open(url).read()):
         time.sleep(0.05)
     found = {"first_task_s": time.monotonic() - started_s}
     family = [driver, *driver.children(recursive=True)]

@@ -239,7 +239,7 @@ class Live:
         return build_opener(ProxyHandler({})).open(self.listing["metrics"]).read().decode()
 
     def time_s(self):
-        return float(self.scrape().split("\nvecbed_model_time_seconds ")[1].split()[0])
+        return float(re.search(r"\nvecbed_model_time_seconds\S* (\S+)", self.scrape())[1])
 
     def wait_until(self, time_s):
         wait_for(lambda: self.time_s() >= time_s)

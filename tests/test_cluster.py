@@ -80,7 +80,7 @@ def end(pid):
 
 @pytest.fixture(scope="class")
 def cluster():
-    probe = [*APART, "unshare", "--time", "--fork", "ip", "link", "add", "b", "type", "bridge"]
+    probe = [*APART, "unshare", "--time", "--fork", "ip", "link", "add", "lan", "type", "bridge"]
     if not shutil.which("unshare") or subprocess.run(probe, capture_output=True).returncode:
         pytest.skip("needs user, network and time namespaces, and iproute2")
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:

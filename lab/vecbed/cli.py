@@ -1,18 +1,30 @@
 """The `vecbed` command. Each command imports what it needs, so that `--help` is quick."""
 
-import contextlib
 import gc
 import os
 import shlex
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from vecbed import __version__
-from vecbed.interrupts import Interrupted
+from vecbed import __version__, cli_streams
+from vecbed.cli_options import (
+    POLICY_FORMS,
+    Arrivals,
+    Duration,
+    Jobs,
+    Out,
+    PolicyOption,
+    RayAddress,
+    ScenarioArgument,
+    Seed,
+    Settings,
+    Warmup,
+    changes,
+    exit_code_of_signal,
+)
 from vecbed_core.errors import InputError, RunError, VecbedError
 
 app = typer.Typer(
@@ -24,29 +36,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-ScenarioArgument = Annotated[str, typer.Argument(help="A YAML file, or a preset.")]
-_POLICY_FORMS = "A built-in, file.py:Class, module:Class, saved.json or grpc://host:port."
-PolicyOption = Annotated[str | None, typer.Option(metavar="P", help=_POLICY_FORMS)]
-Out = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="A new folder. Default: under runs/.")
-]
-RayAddress = Annotated[
-    str | None, typer.Option(metavar="A", help="Use this Ray cluster: HOST:PORT, or auto.")
-]
-Duration = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Such as 60s, 5min or forever; warm-up included.")
-]
-Warmup = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Leave earlier tasks out of the summary.")
-]
-Arrivals = Annotated[
-    int | None, typer.Option(metavar="N", help="End after this many counted tasks, not by time.")
-]
-Seed = Annotated[int | None, typer.Option(metavar="S", help="Fixes every random draw.")]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Such as links.wan.bandwidth=25Mbps."),
-]
+app.add_typer(cli_streams.app, name="streams")
 
 
 def _version(asked: bool) -> None:
@@ -66,16 +56,8 @@ def _options(
     pass
 
 
-@contextlib.contextmanager
-def _exit_code_of_signal() -> Iterator[None]:
-    try:
-        yield
-    except Interrupted as interrupt:
-        raise typer.Exit(128 + interrupt.number) from None
-
-
 @app.command()
-@_exit_code_of_signal()
+@exit_code_of_signal()
 def run(
     scenario: ScenarioArgument = "highway",
     policy: PolicyOption = None,
@@ -124,7 +106,7 @@ def run(
 
 
 @app.command()
-@_exit_code_of_signal()
+@exit_code_of_signal()
 def sweep(
     scenario: ScenarioArgument = "highway",
     policy: Annotated[
@@ -139,7 +121,7 @@ def sweep(
     duration: Duration = None,
     warmup: Warmup = None,
     arrivals: Arrivals = None,
-    jobs: Annotated[int | None, typer.Option(metavar="N", help="Default: one to a core.")] = None,
+    jobs: Jobs = None,
     ray_address: RayAddress = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Give the same folder again to resume.")
@@ -167,7 +149,7 @@ def sweep(
 
 
 @app.command()
-@_exit_code_of_signal()
+@exit_code_of_signal()
 def stress(
     scenario: ScenarioArgument = "highway",
     policy: PolicyOption = None,
@@ -196,7 +178,6 @@ def stress(
 ) -> None:
     """Load an orchestrator live. Exits with 3 if it fails, or 4 if the testbed gave way first."""
     from vecbed.stressing import trial
-    from vecbed_core.scenario_file import assignment
 
     result = trial.stress(
         scenario,
@@ -210,7 +191,7 @@ def stress(
         hold=hold,
         duration=duration,
         seed=seed,
-        set=dict(map(assignment, settings or [])),
+        set=changes(settings),
         ray_address=ray_address,
         out=out,
     )
@@ -220,7 +201,7 @@ def stress(
 
 @app.command()
 def check(
-    policy: Annotated[str, typer.Argument(help=_POLICY_FORMS)],
+    policy: Annotated[str, typer.Argument(help=POLICY_FORMS)],
     scenario: Annotated[
         str | None, typer.Argument(help="Default: highway. Give cell-v for a pricing server.")
     ] = None,
@@ -228,9 +209,8 @@ def check(
 ) -> None:
     """Run the conformance suite on a policy. Exits with 3 if a check fails."""
     from vecbed import conformance
-    from vecbed_core.scenario_file import assignment
 
-    findings = conformance.check(policy, scenario, set=dict(map(assignment, settings or [])))
+    findings = conformance.check(policy, scenario, set=changes(settings))
     if any(finding.passed is False for finding in findings):
         raise typer.Exit(3)
 
@@ -290,10 +270,10 @@ def train(
 ) -> None:
     """Train a policy, and save it for `vecbed run --policy FILE`."""
     from vecbed import training
-    from vecbed_core.scenario_file import assignment
 
-    changes = dict(map(assignment, settings or []))
-    training.train(*sources, out=out, policy=policy, arrivals=arrivals, seed=seed, set=changes)
+    training.train(
+        *sources, out=out, policy=policy, arrivals=arrivals, seed=seed, set=changes(settings)
+    )
     scenario = [] if Path(sources[0]).is_dir() else sources
     print(f"Wrote {out}. Next:", shlex.join(["vecbed", "run", *scenario, "--policy", str(out)]))
 

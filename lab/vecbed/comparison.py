@@ -81,9 +81,9 @@ def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Ro
     rows = estimates.tidy(runs)
     means, gaps = estimates.intervals(rows, factors), estimates.differences(rows, factors)
     for name, table in (("results", rows), ("intervals", means), ("differences", gaps)):
-        folder.replace(path / f"{name}.csv", _csv(table))
+        folder.replace(path / f"{name}.csv", as_csv(table))
     if events := estimates.events(runs):
-        folder.replace(path / "events.csv", _csv(events))
+        folder.replace(path / "events.csv", as_csv(events))
     unit = "$/arrival" if kind == "market" else "QoE points"
     event_headings = ["Event", *factors, f"Loss ({unit})", "Recovered", "After (s)"]
     event_lines = [
@@ -161,7 +161,7 @@ def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield prefix + key, value
 
 
-def _csv(table: list[Row]) -> str:
+def as_csv(table: list[Row]) -> str:
     """Text that a spreadsheet would run as a formula gets a quote in front."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

@@ -131,10 +131,11 @@ def execute(
             scenario, live = launch.launch(scenario, given, ray_address, interrupts, cleanup)
             source, clocks = live, partial(launch.clocks, live)
             path = folder.claim(out, asked)
-            launch.list_services(live, path, metrics.url, cleanup)
         from vecbed.recorder import Recorder
 
         recorder = Recorder(path, scenario, metrics, [each for each in (metrics, probe) if each])
+        if scenario.clock == "live" and metrics is not None:
+            launch.list_services(live, path, metrics.url, cleanup)
         error, stopped = _record(source, recorder, metrics, display, interrupts, probe)
         # To be stopped is how an endless run is meant to end.
         error = error or (None if scenario.endless else interrupts.received)

@@ -24,7 +24,7 @@ from vecbed import __version__, comparison, folder, wording
 from vecbed.display import progress_bars
 from vecbed.interrupts import Interrupts
 from vecbed.resolving import PolicyChoice, name_and_object, seconds, with_policy
-from vecbed.workers import LocalWorkers, RayWorkers, answers
+from vecbed.workers import LocalWorkers, RayWorkers, answers, run_cell
 from vecbed_core import scenario_file
 from vecbed_core.errors import InputError
 from vecbed_core.scenario import Scenario
@@ -108,7 +108,8 @@ def sweep(
             watch, done = cleanup.enter_context(progress_bars(quiet)), len(cells) - len(missing)
             stage = wording.plural(len(cells), "cell")
             watch(stage, done / len(cells))
-            for ended in answers(workers, [(cell.scenario, cell.policy) for cell in missing]):
+            cases = [(cell.scenario, cell.policy) for cell in missing]
+            for ended in answers(workers, run_cell, cases):
                 if interrupts.received:
                     break
                 if ended is not None:

@@ -51,9 +51,9 @@ def train(
     if policy == "ml-based":
         if not folders or arrivals is not None or seed is not None or set:
             raise InputError("ml-based is fitted to run folders, and takes no other settings.")
-        from vecbed.offloading import ml_fit
+        from vecbed.offloading import history, ml_fit
 
-        model = ml_fit.fit(map(ml_fit.recorded, folders))
+        model = ml_fit.fit(map(history.recorded, folders))
     elif len(sources) != 1:
         raise InputError(f"{policy} learns from one market scenario, got {len(sources)}.")
     else:

@@ -1,9 +1,10 @@
-"""Runs a sweep's cells side by side, in local processes or on a Ray cluster."""
+"""Runs jobs, such as a sweep's cells, side by side, in local processes or on a Ray cluster."""
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import cache
 from typing import Any, Protocol
 
 from vecbed_core.errors import RunError, VecbedError
@@ -11,6 +12,7 @@ from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import side_process
 
 Answer = dict[str, Any] | str  # a summary, or why there is none
+Job = Callable[..., Answer]
 
 
 def run_cell(scenario: Scenario, policy: bytes) -> Answer:
@@ -28,7 +30,7 @@ def run_cell(scenario: Scenario, policy: bytes) -> Answer:
 class Workers(Protocol):
     slots: int
 
-    def submit(self, slot: int, scenario: Scenario, policy: bytes) -> Future[Answer]: ...
+    def submit(self, slot: int, job: Job, arguments: tuple[Any, ...]) -> Future[Answer]: ...
 
     def close(self) -> None: ...
 
@@ -42,14 +44,14 @@ class LocalWorkers:
         self.slots: int = jobs or loky.cpu_count()
         self._executors: dict[int, Any] = {}
 
-    def submit(self, slot: int, scenario: Scenario, policy: bytes) -> Future[Answer]:
+    def submit(self, slot: int, job: Job, arguments: tuple[Any, ...]) -> Future[Answer]:
         import loky
 
         for _ in range(2):
             if slot not in self._executors:
                 self._executors[slot] = side_process.executor()
             try:
-                future: Future[Answer] = self._executors[slot].submit(run_cell, scenario, policy)
+                future: Future[Answer] = self._executors[slot].submit(job, *arguments)
             except loky.BrokenProcessPool:
                 del self._executors[slot]
             else:
@@ -75,10 +77,10 @@ class RayWorkers:
         except (OSError, ValueError, RuntimeError) as error:
             raise RunError(f"ray-address: cannot join {address}: {error}") from None
         self.slots: int = jobs or max(1, int(ray.cluster_resources().get("CPU", 1)))
-        self._remote: Any = ray.remote(max_retries=1)(run_cell)
+        self._remote: Any = cache(ray.remote(max_retries=1))
 
-    def submit(self, slot: int, scenario: Scenario, policy: bytes) -> Future[Answer]:
-        future: Future[Answer] = self._remote.remote(scenario, policy).future()
+    def submit(self, slot: int, job: Job, arguments: tuple[Any, ...]) -> Future[Answer]:
+        future: Future[Answer] = self._remote(job).remote(*arguments).future()
         return future
 
     def close(self) -> None:
@@ -89,7 +91,7 @@ class RayWorkers:
 
 
 def answers(
-    workers: Workers, cells: list[tuple[Scenario, bytes]]
+    workers: Workers, job: Job, cells: Sequence[tuple[Any, ...]]
 ) -> Iterator[tuple[int, Answer] | None]:
     """Each cell's index and answer as it ends, and None five times a second in between."""
     waiting = list(enumerate(cells))[::-1]
@@ -98,7 +100,7 @@ def answers(
     while waiting or going:
         while waiting and free:
             (index, cell), slot = waiting.pop(), free.pop()
-            going[workers.submit(slot, *cell)] = index, slot
+            going[workers.submit(slot, job, cell)] = index, slot
         for future in wait(going, 0.2, FIRST_COMPLETED).done:
             index, slot = going.pop(future)
             free.append(slot)

@@ -20,6 +20,7 @@ from vecbed_orchestrator.policies.predictive import Predictive
 from vecbed_orchestrator.policies.random import Random
 from vecbed_orchestrator.policies.sgd import Sgd
 from vecbed_orchestrator.policies.softmax import Softmax
+from vecbed_orchestrator.policies.stream import Stream
 from vecbed_orchestrator.policies.toll import Toll
 from vecbed_orchestrator.policies.ucb import Ucb
 
@@ -50,6 +51,7 @@ _OFFLOADING = {
     "game-theory": BuiltIn(GameTheory, "EdgeCloudSim's best response of each vehicle."),
     "predictive": BuiltIn(Predictive, "EdgeCloudSim's rule: avoid routes that just failed."),
     "ml-based": BuiltIn(MlBased, "Offline models of success and delay.", ("model",)),
+    "stream": BuiltIn(Stream, "Online classifiers of success.", ("learner", "exploration")),
 }
 _ALLOCATION = "compute", "bandwidth"
 _MARKET = {

@@ -1,43 +1,28 @@
 """Fitting `ml-based`'s models to recorded tasks."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from vecbed import in_memory
+from vecbed.offloading import history
 from vecbed.task_table import Columns
 from vecbed_core.errors import InputError
 from vecbed_core.offloading import Offloading
-from vecbed_core.task import LOCAL, OUTCOME_NAMES, ROUTE_NAMES, SUCCESS, TESTBED_OVERLOAD
+from vecbed_core.task import LOCAL, ROUTE_NAMES, SUCCESS
 from vecbed_orchestrator.models import stamped
-from vecbed_orchestrator.policies.ml_based import INPUTS, RECENT_S
+from vecbed_orchestrator.policies.ml_based import INPUTS
 
 Array = NDArray[Any]
 
 _SEEN = ["length_mi", "seen_up_s", "seen_down_s", "seen_edge_utilisation"]
-_COLUMNS = ["created_s", "region", "route", "outcome", "service_time_s", *_SEEN]
 # By route: the inputs of the classifier, its hidden units, and the inputs of the regression.
 _SHAPES = [([0, 1, 2, 3, 4], 3, [1, 4]), ([0, 2, 3], 2, [1, 2, 3]), ([0, 2, 3], 2, [1, 2, 3])]
 _MOST_OF_A_CLASS = 2000  # from each run
 _OWN_LOADS = 0.3, 0.7, 1.0, 1.4  # times the scenario's vehicles
 _OWN_TASKS = 20_000  # in each of those runs
-
-
-def recorded(folder: Path) -> Columns:
-    try:
-        table = pq.read_table(folder / "tasks.parquet", columns=_COLUMNS)
-    except (OSError, pa.ArrowException):
-        raise InputError(f"{folder} has no readable tasks.parquet of an offloading run.") from None
-    names = {"route": ROUTE_NAMES, "outcome": OUTCOME_NAMES}
-    rows = {name: table[name].to_numpy() for name in _COLUMNS}
-    for name, labels in names.items():
-        rows[name] = np.select([rows[name] == label for label in labels], range(len(labels)))
-    return rows
 
 
 def fit(runs: Iterable[Columns]) -> dict[str, Any]:
@@ -74,18 +59,12 @@ def own_runs(scenario: Offloading) -> Iterable[Columns]:
         duration_s = run.workload.start_until_s + min(_OWN_TASKS / run.tasks_per_s, 600.0)
         timing = {"seed": -1 - 4 * scenario.seed - index, "duration_s": duration_s, "warmup_s": 0.0}
         chunks = list(in_memory.rows_of(run.model_copy(update=timing)))
-        yield {name: np.concatenate([chunk[name] for chunk in chunks]) for name in _COLUMNS}
+        yield {name: np.concatenate([chunk[name] for chunk in chunks]) for name in history.COLUMNS}
 
 
 def _sample(run: Columns, route: int, dice: np.random.Generator) -> Array:
     """Rows of inputs, success and service time, with neither class allowed to swamp the other."""
-    chosen = np.flatnonzero((run["route"] == route) & (run["outcome"] < TESTBED_OVERLOAD))
-    # Setting the regions far apart in time lets one sorted search count each one's recent tasks.
-    apart_s = run["created_s"].max(initial=0) + 2 * RECENT_S
-    times_s = run["created_s"][chosen] + apart_s * run["region"][chosen]
-    order = np.argsort(times_s)
-    chosen, times_s = chosen[order], times_s[order]
-    recent = np.arange(1, len(chosen) + 1) - np.searchsorted(times_s, times_s - RECENT_S, "right")
+    chosen, recent = history.on_route(run, route)
     succeeded = run["outcome"][chosen] == SUCCESS
     kept = np.concatenate(
         [dice.permutation(np.flatnonzero(succeeded == kind))[:_MOST_OF_A_CLASS] for kind in (0, 1)]

@@ -96,13 +96,16 @@ class Sgd(NativePolicy):
         self._turns = [0] * len(setup.apps)
 
     def decide(self, task: Task, view: View) -> Route:
+        return self.quickest(task, view, view.routes)
+
+    def quickest(self, task: Task, view: View, routes: tuple[Route, ...]) -> Route:
         learner = task.profile.index if self._per_app else 0
-        best, best_s = view.routes[0], inf
-        for route in view.routes:
+        best, best_s = routes[0], inf
+        for route in routes:
             model = self.models[learner][route_code(route)]
             if not model.ready:
                 self._turns[learner] += 1
-                return view.routes[(self._turns[learner] - 1) % len(view.routes)]
+                return routes[(self._turns[learner] - 1) % len(routes)]
             time_s = model.predict(features(task, view, route))
             if time_s < best_s:
                 best, best_s = route, time_s

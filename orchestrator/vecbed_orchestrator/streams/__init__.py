@@ -1,0 +1,1 @@
+"""Classifiers that learn from a stream of samples with two classes, 0 and 1."""

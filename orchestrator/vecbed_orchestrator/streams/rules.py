@@ -1,0 +1,91 @@
+"""VFDRC: Gama and Kosina, "Learning Decision Rules from Data Streams", with ordered rules.
+
+The first rule that covers a sample learns from it, or else the default rule does. When a Hoeffding
+bound picks a cut, a rule gains the purer side of it as a condition. The default rule spins it off.
+"""
+
+from __future__ import annotations
+
+from math import inf
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from vecbed_orchestrator.streams.evidence import (
+    GRACE,
+    TIE,
+    Evidence,
+    best_of,
+    disorder,
+    hoeffding_bound,
+    numbers_for,
+)
+from vecbed_orchestrator.streams.model import UNTRAINED, Model, Sample
+
+_MOST_RULES: Final = 1000
+
+
+@final
+class Rule:
+    """It covers what is above `lows` and not above `highs`, in every feature."""
+
+    def __init__(self, features: i64) -> None:
+        self.lows: Final = vec[float]([-inf] * int(features))
+        self.highs: Final = vec[float]([inf] * int(features))
+        self.evidence = Evidence(features, 0.0, 0.0)
+
+    def covers(self, values: vec[float]) -> bool:
+        for i in range(len(values)):  # noqa: SIM110 - a generator would be several times slower
+            if not self.lows[i] < values[i] <= self.highs[i]:
+                return False
+        return True
+
+
+@final
+class Rules(Model):
+    def __init__(self) -> None:
+        self.rules: Final[list[Rule]] = []  # the default is the last
+
+    def chance(self, x: Sample) -> float:
+        return self._first_hit(x.values).evidence.bayes(x.values) if self.rules else UNTRAINED
+
+    def learn(self, x: Sample, y: i64) -> None:
+        if not self.rules:
+            self.rules.append(Rule(len(x.values)))
+        rule = self._first_hit(x.values)
+        rule.evidence.add(x.values, y)
+        if rule.evidence.is_due(GRACE):
+            self._expand(rule)
+
+    def numbers(self) -> int:
+        return sum([2 * len(rule.lows) + numbers_for(len(rule.lows)) for rule in self.rules])
+
+    def _first_hit(self, values: vec[float]) -> Rule:
+        for rule in self.rules:
+            if rule.covers(values):
+                return rule
+        return self.rules[-1]
+
+    def _expand(self, rule: Rule) -> None:
+        evidence, features = rule.evidence, len(rule.lows)
+        cuts, bound = evidence.cuts(), hoeffding_bound(evidence.no + evidence.yes)
+        best = best_of(cuts)
+        second = max([0.0] + [cut.gain for cut in cuts if cut is not best])
+        if best.gain <= 0.0 or (best.gain - second <= bound and bound >= TIE):
+            return
+        low = Evidence(features, best.no, best.yes)
+        high = Evidence(features, evidence.seen_no - best.no, evidence.seen_yes - best.yes)
+        takes_low = _entropy(low) <= _entropy(high)
+        if rule is self.rules[-1]:
+            if len(self.rules) > _MOST_RULES:
+                return
+            rule.evidence = high if takes_low else low
+            rule = Rule(features)
+            self.rules.insert(-1, rule)
+        rule.evidence = low if takes_low else high
+        (rule.highs if takes_low else rule.lows)[best.feature] = best.threshold
+
+
+def _entropy(evidence: Evidence) -> float:
+    return disorder(evidence.no, evidence.yes) / (evidence.no + evidence.yes)
