@@ -1,9 +1,10 @@
 #!/bin/sh
 # A Ray head and two workers, as hosts on a private bridge with no route out. Run it in new user,
 # network and mount namespaces. Each worker has a clock of its own, and cannot see the folder $1.
-# $2 is an empty folder with a short path.
+# $2 is an empty folder with a short path. Ray's token is in RAY_AUTH_TOKEN.
 set -e
-export HOME="$2" RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
+export HOME="$2" PYTHONUNBUFFERED=1
+export RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
 echo '{}' >"$HOME/ray_bootstrap_config.yaml"
 cd "$HOME"
 ip link set lo up

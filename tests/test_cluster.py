@@ -1,6 +1,7 @@
 """A real Ray cluster of three hosts in network namespaces, and sharding without one."""
 
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -87,12 +88,13 @@ def cluster():
         home, private = Path(folder), Path(folder) / "private"
         private.mkdir()
         environ = os.environ | {"PATH": f"{Path(VECBED).parent}:{os.environ['PATH']}"}
-        script = [*APART, "sh", REPOSITORY / "tests" / "cluster.sh", private, home]
+        token = ["env", "RAY_AUTH_MODE=token", f"RAY_AUTH_TOKEN={secrets.token_hex(32)}"]
+        script = [*APART, *token, "sh", REPOSITORY / "tests" / "cluster.sh", private, home]
         with subprocess.Popen(script, env=environ) as hosts:
             try:
-                wait_for((home / "ready").exists, seconds=150)
+                wait_for((home / "ready").exists, seconds=90)
                 inside = ["nsenter", "--preserve-credentials", "-U", "-n", "-t", str(hosts.pid)]
-                yield SimpleNamespace(home=home, private=private, inside=inside)
+                yield SimpleNamespace(home=home, private=private, inside=inside + token)
             finally:
                 end(hosts.pid)
 

@@ -5,7 +5,7 @@ From those come a naive Bayes prediction, and the information gain of ten even c
 
 from __future__ import annotations
 
-from math import exp, inf, log, sqrt
+from math import exp, inf, log, sqrt, tau
 from typing import Final, final
 
 from librt.vecs import vec
@@ -73,7 +73,8 @@ class Evidence:
         self.seen_yes = 0.0
         self.tried_at = no + yes
         self._features: Final = features
-        self._moments: Final = vec[float]([0.0, 0.0, inf, -inf] * int(2 * features))
+        blank: list[float] = [0.0, 0.0, inf, -inf] * int(2 * features)
+        self._moments: Final = vec[float](blank)
 
     def add(self, values: vec[float], y: i64) -> None:
         if y:
@@ -107,23 +108,29 @@ class Evidence:
         return self.yes / (self.no + self.yes) if self.no + self.yes > 0.0 else UNTRAINED
 
     def bayes(self, values: vec[float]) -> float:
-        """A feature that has not yet varied in both classes is left out."""
-        if self.seen_no < 2.0 or self.seen_yes < 2.0:
+        """A feature that has not yet varied in a class says nothing of that class.
+
+        That is River's rule, so that EFDT's leaves are no better than HT's in a comparison.
+        """
+        if self.no <= 0.0 or self.yes <= 0.0:
             return self.share()
+        against = self._surprise(values, 4, self.seen_yes) - self._surprise(values, 0, self.seen_no)
+        return 1.0 / (1.0 + self.no / self.yes * exp(min(against, 300.0)))
+
+    def _surprise(self, values: vec[float], at: i64, seen: float) -> float:
+        """Minus the logarithm of one class's density."""
         moments: Final = self._moments
-        free_no, free_yes = self.seen_no - 1.0, self.seen_yes - 1.0
-        squares, spreads, against = 0.0, 1.0, log(self.no / self.yes)
-        at: i64 = 0
+        squares, spreads = 0.0, 1.0
         for value in values:
-            if moments[at + 1] > 0.0 and moments[at + 5] > 0.0:
-                sharp_no, sharp_yes = free_no / moments[at + 1], free_yes / moments[at + 5]
-                off_no, off_yes = value - moments[at], value - moments[at + 4]
-                squares += off_yes * off_yes * sharp_yes - off_no * off_no * sharp_no
-                spreads *= min(1e100, max(1e-100, sharp_no / sharp_yes))
+            if moments[at + 1] > 0.0:
+                variance, off = moments[at + 1] / (seen - 1.0), value - moments[at]
+                variance = min(1e200, max(1e-100, variance))
+                squares += off * off / variance
+                spreads *= tau * variance
                 if not 1e-100 < spreads < 1e100:
                     squares, spreads = squares + log(spreads), 1.0
             at += _STRIDE
-        return 1.0 / (1.0 + exp(min(against + 0.5 * (squares + log(spreads)), 300.0)))
+        return 0.5 * (squares + log(spreads))
 
     def cuts(self) -> list[Cut]:
         """Each feature's best."""

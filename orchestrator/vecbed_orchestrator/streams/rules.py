@@ -48,7 +48,11 @@ class Rules(Model):
         self.rules: Final[list[Rule]] = []  # the default is the last
 
     def chance(self, x: Sample) -> float:
-        return self._first_hit(x.values).evidence.bayes(x.values) if self.rules else UNTRAINED
+        if not self.rules:
+            return UNTRAINED
+        evidence = self._first_hit(x.values).evidence
+        has_both = min(evidence.seen_no, evidence.seen_yes) > 1.0
+        return evidence.bayes(x.values) if has_both else evidence.share()
 
     def learn(self, x: Sample, y: i64) -> None:
         if not self.rules:
