@@ -17,9 +17,10 @@ COMPILED = {
     "core/vecbed_core": (
         "agenda draws faults formula_link heap layout link messages meter road rows runtime "
         "sharing task task_map vm world market/messages market/rows market/stock market/terms "
-        "market/world"
+        "market/world inputs/attachment"
     ),
-    "loadgen/vecbed_loadgen": "block energy fleet replay tide workload market/[a-z]*",
+    "loadgen/vecbed_loadgen": "block energy fleet replay sampler script tide workload "
+    "market/[a-z]*",
     "services/vecbed_services": "cloud columns live_runtime rsu server wire market/rsu market/wire",
     "orchestrator/vecbed_orchestrator": (
         "answers desk guard live_desk orchestrator policy shadow_price "

@@ -110,7 +110,13 @@ class TestOnThreeHosts:
         for name, text in {"p.py": POLICY, "rules.py": "LONG = 5000", "key.py": "KEY = 1"}.items():
             Path(name).write_text(text)
         Path("data/note.txt").write_text("hello")
-        settings = ["live.files=[data]", "live.resources.orchestrators=worker3", "live.fleets=2"]
+        trace = shutil.copy(REPOSITORY / "core/vecbed_core/files/city.parquet", "mine.parquet")
+        settings = [
+            f"road.trace={trace}",
+            "live.files=[data]",
+            "live.resources.orchestrators=worker3",
+            "live.fleets=2",
+        ]
         flags = ["--policy", "p.py:P", "--duration", "6s", "--speed", "0.5"]
         flags += [f"--set={each}" for each in settings]
         environ = os.environ | {"SECRET": "hush"}
@@ -123,7 +129,7 @@ class TestOnThreeHosts:
         assert "key.py" not in run.stdout
         assert_accounted_for("out")
         summary, rows = summary_of("out"), columns("out")
-        alone = virtual(policy="p.py:P", duration=6)
+        alone = virtual(policy="p.py:P", duration=6, set={"road.trace": trace})
         assert all((rows[name] == columns(alone.folder)[name]).all() for name in IDENTITY)
         for name in ("failure_pct", "qoe_pct"):
             assert summary[name] == pytest.approx(alone.summary[name], abs=1)

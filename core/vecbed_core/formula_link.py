@@ -42,13 +42,13 @@ class FormulaLink(Link):
     """Its timer is the next refresh, and its `load` is the queue's utilisation."""
 
     def __init__(
-        self, owner: Owner, medium: Medium, scenario: Offloading, up: bool, copies: int
+        self, owner: Owner, medium: Medium, scenario: Offloading, up: bool, copies: int, mbps: float
     ) -> None:
-        super().__init__(owner, medium, 0.0)
+        super().__init__(owner, medium, 0.0, mbps)
         formula = medium.settings.formula
         assert formula is not None
         apps = list(scenario.apps.values())
-        vehicles: float = float(scenario.vehicles // copies)
+        vehicles: float = float(round(scenario.on_road / scenario.scale) // copies)
         window_s: float = formula.refresh_s
         self._window_s: Final = window_s
         self._longest_s: Final[float] = medium.settings.buffer_s

@@ -40,6 +40,10 @@ class Layout:
     def region_of(self, rsu: int) -> int:
         return rsu // self.region_rsus
 
+    def home_of(self, vehicle: int) -> int:
+        """A vehicle's region."""
+        return vehicle // self.region_vehicles
+
     def segment_of(self, address: int) -> int:
         """Which of its region's RSUs this is; -1 for any other node."""
         is_rsu = self.first_rsu <= address < self.first_fleet

@@ -31,7 +31,6 @@ class Medium:
         settings: LinkSettings = getattr(scenario.links, name)
         self.name: Final = name
         self.settings: Final = settings
-        self.rate_kb_s: Final[float] = settings.bandwidth_mbps * KB_PER_MEGABIT
         self.buffer_s: Final[float] = settings.buffer_s
         self.mean_propagation_s: Final[float] = settings.propagation_s + settings.jitter_s / 2
         self.down_reads_s: Final[float] = scenario.timeouts.task_s
@@ -62,8 +61,9 @@ class Medium:
 class Link(Shared):
     """One direction of a link. Its `load` is 1 while anything is being sent."""
 
-    def __init__(self, owner: Owner, medium: Medium, typical_kb: float) -> None:
-        super().__init__(owner, medium.rate_kb_s, 1, MOBILITY)
+    def __init__(self, owner: Owner, medium: Medium, typical_kb: float, mbps: float) -> None:
+        super().__init__(owner, mbps * KB_PER_MEGABIT, 1, MOBILITY)
+        self._rated: Final = self.rate
         self.medium: Final = medium
         self.condition = SOUND
         self._typical_kb: Final = typical_kb
@@ -95,7 +95,7 @@ class Link(Shared):
     def adjust(self, condition: Condition) -> None:
         self.catch_up()
         self.condition = condition
-        self.rate = self.medium.rate_kb_s * (1.0 if condition.down else condition.capacity)
+        self.rate = self._rated * (1.0 if condition.down else condition.capacity)
 
     @final
     def delay_s(self) -> float:

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from vecbed_core import units
 from vecbed_core.events import Event, check_shares
+from vecbed_core.laws import Mean, mean
 from vecbed_core.scenario import (
     MAX_APPS,
     ControlSettings,
@@ -16,6 +17,7 @@ from vecbed_core.scenario import (
     check_limit,
 )
 from vecbed_core.settings import (
+    YEAR_S,
     AnyCase,
     AppName,
     Bandwidth,
@@ -25,10 +27,8 @@ from vecbed_core.settings import (
     Number,
     Power,
     Settings,
-    Size,
     Span,
     Whole,
-    Work,
     quantity,
 )
 
@@ -37,20 +37,23 @@ MAX_VMS = 1_000_000
 
 class AppSettings(Settings):
     share: Fraction
-    gap_s: Span
-    input_kb: Size
-    output_kb: Size
-    length_mi: Work
+    gap_s: Annotated[Mean, *mean(units.TIME, 0.001, YEAR_S)]
+    input_kb: Annotated[Mean, *mean(units.SIZE, 0, 1e9)]
+    output_kb: Annotated[Mean, *mean(units.SIZE, 0, 1e9)]
+    length_mi: Annotated[Mean, *mean(units.WORK, 0, 1e12)]
     edge_share: Fraction
     cloud_share: Fraction
     deadline_s: Span
     sensitivity: Number = Field(ge=0, le=1)
+    active_s: Span | None = None
+    idle_s: Delay = 0.0
 
 
 class WorkloadSettings(Settings):
     spread: Fraction
     start_from_s: Delay
     start_until_s: Delay
+    tasks: str | None
 
 
 class HandoverRoad(RoadSettings):
@@ -93,6 +96,7 @@ class ServerSettings(Settings):
 
 class EdgeSettings(ServerSettings):
     placement: Annotated[Literal["nearest", "round-robin"], AnyCase]
+    each: list[ServerSettings]
 
 
 class CloudSettings(ServerSettings):
@@ -146,11 +150,15 @@ class Offloading(Scenario):
 
     @property
     def tasks_per_s(self) -> float:
-        return self.vehicles * self.scale * sum(a.share / a.gap_s for a in self.apps.values())
+        if self.inputs and self.inputs.task_rate:
+            return self.vehicles * self.scale * self.inputs.task_rate
+        return self.on_road * sum(a.share / a.gap_s for a in self.apps.values())
 
     def problem_with(self, event: Event) -> str | None:
         if event.link == "man" and event.rsus and self.links.man.scope == "region":
             return "this region has one man link (links.man.scope), so it takes no rsus."
+        if self.workload.tasks and event.what in ("surge", "mix", "regions"):
+            return f"tasks that are replayed (workload.tasks) cannot take a {event.what}."
         return super().problem_with(event)
 
     @model_validator(mode="after")
@@ -160,6 +168,9 @@ class Offloading(Scenario):
             raise ValueError("workload.start_from cannot be later than workload.start_until.")
         if self.timeouts.decision_s > self.timeouts.task_s:
             raise ValueError("timeouts.decision cannot exceed timeouts.task, which includes it.")
-        vms = self.road.rsus * self.edge.vms + self.cloud.vms
+        vms = (
+            self.road.rsus * max(each.vms for each in self.edge.each or [self.edge])
+            + self.cloud.vms
+        )
         check_limit("the number of VMs", vms * self.scale, MAX_VMS)
         return self

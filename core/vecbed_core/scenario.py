@@ -14,11 +14,13 @@ from vecbed_core.settings import (
     AnyCase,
     Delay,
     Distance,
+    Fraction,
     Number,
     Settings,
     Span,
     Velocity,
     Whole,
+    quantity,
 )
 
 FORMAT_VERSION = 1
@@ -41,6 +43,21 @@ class RoadSettings(Settings):
     segment_m: Distance
     speeds_kmh: list[Velocity] = Field(min_length=1)
     start: Annotated[Literal["stationary", "uniform"], AnyCase]
+    trace: str | None
+    coordinates: Annotated[Literal["auto", "metres", "degrees"], AnyCase]
+    skip_s: Delay
+    sites: str | None
+    range_m: Distance
+    cover: Fraction
+    hysteresis_m: Annotated[float, *quantity(units.DISTANCE, 0, 1e6)]
+
+
+class Inputs(Settings):
+    """What follows from the scenario's files. Loading it works this out afresh."""
+
+    digest: str
+    present: float  # the mean share of the vehicles that are on the road
+    task_rate: float | None  # of replayed tasks, a second for each vehicle
 
 
 class ControlSettings(Settings):
@@ -99,6 +116,7 @@ class Scenario(Settings):
     live: LiveSettings
     events: list[Event] = Field(max_length=MAX_EVENTS)
     policy_options: dict[str, dict[str, JsonValue]]
+    inputs: Inputs | None = None
 
     @property
     def app_names(self) -> list[str]:
@@ -108,6 +126,11 @@ class Scenario(Settings):
     def tasks_per_s(self) -> float:
         """The mean rate at which all vehicles together create tasks."""
         raise NotImplementedError
+
+    @property
+    def on_road(self) -> float:
+        """The mean number of vehicles, over all regions."""
+        return self.vehicles * self.scale * (self.inputs.present if self.inputs else 1)
 
     @property
     def endless(self) -> bool:
@@ -150,6 +173,8 @@ class Scenario(Settings):
                 f"({time(self.timeouts.decision_s)}) must exceed twice control.latency "
                 f"({time(self.control.latency_s)})."
             )
+        if self.road.sites is not None and self.road.trace is None:
+            raise ValueError("road.sites: sites need a road.trace. The ring has its own RSUs.")
         if self.live.orchestrators > self.scale:
             raise ValueError("live.orchestrators: each needs a region, so it cannot exceed scale.")
         check_limit("vehicles x scale", self.vehicles * self.scale, MAX_VEHICLES)
@@ -172,7 +197,8 @@ class Scenario(Settings):
         if self.arrivals is None and event.at_s >= self.duration_s:
             at, end = map(units.TIME.write, (event.at_s, self.duration_s))
             return f"it is at {at}, and the run ends at {end}. Lengthen duration, or move it."
-        if max(event.rsus or [0]) >= self.road.rsus:
+        counted = self.road.trace is None or self.inputs is not None
+        if counted and max(event.rsus or [0]) >= self.road.rsus:
             return f"RSUs are numbered from 0 to {self.road.rsus - 1}."
         for name in [*(event.apps or []), *(event.shares or [])]:
             if name not in self.app_names:

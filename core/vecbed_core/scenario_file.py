@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 
 from vecbed_core import yaml_text
 from vecbed_core.errors import InputError, choices
+from vecbed_core.inputs import store
 from vecbed_core.market.scenario import Market
 from vecbed_core.offloading import Offloading
 from vecbed_core.scenario import FORMAT_VERSION, Scenario
@@ -43,8 +44,12 @@ def preset_text(name: str) -> str:
 def load(
     source: str | os.PathLike[str] | Mapping[str, Any] = DEFAULT_PRESET,
     overrides: Iterable[tuple[str, object]] = (),
+    read_inputs: bool = True,
 ) -> Scenario:
-    """Read a preset, a YAML file or a mapping, then apply `(dotted.key, value)` overrides."""
+    """Read a preset, a YAML file or a mapping, then apply `(dotted.key, value)` overrides.
+
+    Without `read_inputs`, what follows from its trace, sites and tasks is taken as it is written.
+    """
     if isinstance(source, Mapping):
         data = _over_preset(source)
     elif isinstance(source, str) and source in presets():
@@ -56,6 +61,19 @@ def load(
     if len(ends) > 1:
         raise InputError("give either duration or arrivals: each says when the run ends.")
     data["arrivals"] = None if "duration" in ends else data["arrivals"]
+    if not read_inputs:
+        return _checked(model, data, overrides)
+    scenario = _checked(model, data | {"inputs": None}, overrides)
+    if not store.paths_of(scenario):
+        return scenario
+    derived = store.derived(scenario)
+    for key, value in overrides:
+        if key.lower() in {"vehicles", "road.rsus"} & {*derived} and value != derived[key.lower()]:
+            raise InputError(f"{key}: the trace and its sites make this {derived[key.lower()]:,}.")
+    return _checked(model, data | {"inputs": None}, [*overrides, *derived.items()])
+
+
+def _checked(model: type[Scenario], data: Any, overrides: list[tuple[str, object]]) -> Scenario:
     for key, value in overrides:
         if key.count(".") > yaml_text.MAX_DEPTH:
             raise InputError(f"a key nests deeper than the limit of {yaml_text.MAX_DEPTH} levels.")
@@ -105,6 +123,10 @@ def _read(path: Path) -> dict[str, Any]:
             data[key] = f"{(path.parent / Path(file_name).expanduser()).resolve()}:{class_name}"
         elif str(key).lower() == "policy" and str(data[key]).lower().endswith(".json"):
             data[key] = str((path.parent / Path(str(data[key])).expanduser()).resolve())
+        for inner, name in data[key].items() if isinstance(data[key], dict) else ():
+            is_file = f"{key}.{inner}".lower() in ("road.trace", "road.sites", "workload.tasks")
+            if is_file and isinstance(name, str) and name != store.BUILT_IN:
+                data[key][inner] = str(path.parent / Path(name).expanduser())
     return data
 
 

@@ -5,8 +5,7 @@ there the value carries it.
 """
 
 import re
-from math import exp
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -14,59 +13,16 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     PlainSerializer,
-    PlainValidator,
 )
 
 from vecbed_core import units
 
 YEAR_S = 365 * 86_400
-_LOGNORMAL = re.compile(r"(?i)\s*log-?normal\s+(.+?)\s+sigma\s+(\d*\.?\d+)\s*")
-_MOST_SIGMA = 3
-
-
-class Law(NamedTuple):
-    """Uniform from `low` to `high`; or, with a `sigma`, log-normal with the median `low`."""
-
-    low: float
-    high: float
-    sigma: float = 0.0
-
-    @property
-    def mean(self) -> float:
-        return (self.low + self.high) / 2 * exp(self.sigma**2 / 2)
 
 
 def quantity(dimension: units.Dimension, low: float = 0, high: float = 1e12) -> Any:
     reader = BeforeValidator(lambda value: dimension.read_between(value, low, high))
     return reader, PlainSerializer(dimension.write)
-
-
-def law(dimension: units.Dimension, low: float, high: float, lognormal: bool = True) -> Any:
-    """Written as one value, as `A to B`, or as `lognormal MEDIAN sigma S`."""
-
-    def read(value: object) -> Law:
-        text = str(value)[:200]
-        if lognormal and (match := _LOGNORMAL.fullmatch(text)):
-            if float(match[2]) > _MOST_SIGMA:
-                raise ValueError(f"sigma is at most {_MOST_SIGMA}, got {match[2]}.")
-            median = dimension.read_between(match[1], low, high)
-            return Law(median, median, float(match[2]))
-        try:
-            parts = re.split(r"(?i) to ", text, maxsplit=1)
-            ends = [dimension.read_between(part, low, high) for part in parts]
-        except ValueError as error:
-            other = ", or 'lognormal MEDIAN sigma 0.5'" if lognormal else ""
-            raise ValueError(f"{error} Write one value, or 'LOW to HIGH'{other}.") from None
-        if ends[0] > ends[-1]:
-            raise ValueError(f"the lower end comes first, got {text}.")
-        return Law(ends[0], ends[-1])
-
-    def write(value: Law) -> str:
-        if value.sigma:
-            return f"lognormal {dimension.write(value.low)} sigma {units.NUMBER.write(value.sigma)}"
-        return " to ".join(map(dimension.write, dict.fromkeys(value[:2])))
-
-    return PlainValidator(read), PlainSerializer(write)
 
 
 def _app_name(name: str) -> str:
@@ -83,9 +39,7 @@ def _no_boolean(value: object) -> object:
 
 Delay = Annotated[float, *quantity(units.TIME, 0, YEAR_S)]
 Span = Annotated[float, *quantity(units.TIME, 0.001, YEAR_S)]
-Size = Annotated[float, *quantity(units.SIZE, 0, 1e9)]
 Bandwidth = Annotated[float, *quantity(units.BANDWIDTH, 1e-6, 1e9)]
-Work = Annotated[float, *quantity(units.WORK)]
 Compute = Annotated[float, *quantity(units.COMPUTE, 0.001)]
 Distance = Annotated[float, *quantity(units.DISTANCE, 1, 1e6)]
 Velocity = Annotated[float, *quantity(units.VELOCITY, 0.001, 1000)]

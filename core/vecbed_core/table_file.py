@@ -7,8 +7,9 @@ in the header, and decimal commas. A number that could be read in two ways is re
 import csv
 import io
 import re
+from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -17,10 +18,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vecbed_core import xml_file
 from vecbed_core.errors import InputError, choices
 
-MAX_CSV_BYTES = 200_000_000
-MAX_CELLS = 200_000_000
+MAX_BYTES = 2_000_000_000
+MAX_CELLS = 100_000_000
 _SEPARATORS = "\t;|,"  # where several fit, commas are the likeliest to be part of the text
 _SPACES = str.maketrans({"\u2212": "-"} | dict.fromkeys(" \u00a0\u202f\u2009'\u2019"))
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
@@ -33,60 +35,76 @@ def key_of(name: str) -> str:
 
 
 class Table:
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, wanted: Iterable[str] | None = None) -> None:
+        """The file may be gzipped. Naming the `wanted` columns saves the memory of the rest."""
         self.path = path = Path(path).expanduser()
-        self._lines: Sequence[int] | None = None
+        self._wanted = None if wanted is None else {*map(key_of, wanted)}
+        self._lines: NDArray[Any] | None = None
         self._separator = ","
         try:
-            with path.open("rb") as file:
+            with xml_file.opened(path) as file:
                 is_parquet = file.read(4) == b"PAR1"
-            self.names, self._columns = self._parquet() if is_parquet else self._csv()
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror or error}.") from None
+                file.seek(0)
+                self.all_names, self._columns = (self._parquet if is_parquet else self._csv)(file)
+        except xml_file.BROKEN as error:
+            raise xml_file.unreadable(path, error) from None
+        self.names = [name for name in self.all_names if self._keeps(name)]
         self.keys = [key_of(name) for name in self.names]
         for key, count in Counter(self.keys).items():
             if count > 1:
                 raise InputError(f"{path} has {count} columns called '{key:.60}'.")
         self.rows = len(self._columns[0]) if self._columns else 0
-        if not self.rows:
+        if not self.rows and (self.names or not self.all_names):
             raise InputError(f"{path} has no rows under a header.")
 
     def has(self, name: str) -> bool:
         return key_of(name) in self.keys
 
+    def first_of(self, names: list[str]) -> str:
+        for name in filter(self.has, names):
+            return name
+        hint = choices(names[0], self.all_names[:50]).replace("Valid choices", "It has")
+        raise InputError(f"{self.path} has no column '{' or '.join(names):.200}'. {hint}")
+
     def keep(self, chosen: NDArray[np.bool_]) -> None:
-        rows: list[int] = np.flatnonzero(chosen).tolist()
-        self._columns = [np.asarray(column)[rows] for column in self._columns]
-        self._lines = self._lines and [self._lines[row] for row in rows]
-        self.rows = len(rows)
+        self._columns = [np.asarray(column)[chosen] for column in self._columns]
+        self._lines = np.arange(1, self.rows + 1) if self._lines is None else self._lines
+        self._lines, self.rows = self._lines[chosen], int(chosen.sum())
 
     def where(self, row: int) -> str:
-        return f"{self.path}, " + (f"line {self._lines[row]}" if self._lines else f"row {row + 1}")
+        number = row + 1 if self._lines is None else self._lines[row]
+        return f"{self.path}, {'line' if self._separator else 'row'} {number}"
 
-    def texts(self, name: str) -> list[str]:
-        return [str(cell) for cell in self._column(name)]
+    def filled(self, name: str) -> NDArray[np.bool_]:
+        return np.fromiter(map(bool, self.texts(name)), bool, self.rows)
 
-    def numbers(self, name: str) -> NDArray[np.float64]:
-        """All are finite."""
+    def texts(self, name: str, most: int | None = None) -> list[str]:
+        cells = self._column(name)[:most].tolist()
+        return ["" if cell is None or cell != cell else str(cell) for cell in cells]
+
+    def numbers(self, name: str, blank: float | None = None) -> NDArray[np.float64]:
+        """All are finite. `blank` stands for an empty cell, which is otherwise refused."""
         cells = self._column(name)
+        rows = np.arange(self.rows) if blank is None else np.flatnonzero(self.filled(name))
+        values = np.full(self.rows, blank, float)
         try:
-            if self._separator != "," and self._decimal_mark == ",":
+            if cells.dtype.kind in "mM" or (
+                self._separator.strip(",") and self._decimal_mark == ","
+            ):
                 raise ValueError
-            values = np.asarray(cells, float)
+            values[rows] = cells[rows]
         except (ValueError, TypeError):
-            values = np.array(
-                [self._number(name, row, str(cell)) for row, cell in enumerate(cells)]
-            )
-        for row in np.flatnonzero(~np.isfinite(values))[:1]:
+            values[rows] = [self._number(name, row, str(cells[row])) for row in rows.tolist()]
+        for row in rows[~np.isfinite(values[rows])][:1]:
             raise self._not_a_number(name, row, cells[row])
         return values
 
-    def _column(self, name: str) -> Any:
-        if not self.has(name):
-            raise InputError(
-                f"{self.path} has no column '{name:.60}'. {choices(name, self.names[:50])}"
-            )
-        return self._columns[self.keys.index(key_of(name))]
+    def _keeps(self, name: str) -> bool:
+        return self._wanted is None or key_of(name) in self._wanted
+
+    def _column(self, name: str) -> NDArray[Any]:
+        column: NDArray[Any] = self._columns[self.keys.index(key_of(self.first_of([name])))]
+        return column
 
     def _number(self, name: str, row: int, cell: str) -> float:
         text, mark = cell.translate(_SPACES), self._decimal_mark
@@ -112,7 +130,7 @@ class Table:
     @cached_property
     def _decimal_mark(self) -> str | None:
         """By the first number that can be read in only one way."""
-        for row in zip(*self._columns, strict=True):
+        for row in islice(zip(*self._columns, strict=True), 100_000):
             for cell in row:
                 text = str(cell).translate(_SPACES).removesuffix("%")
                 if (match := _DECIMAL.fullmatch(text)) and text.count(match[1]) == 1:  # noqa: SIM102
@@ -120,35 +138,45 @@ class Table:
                         return match[1]
         return None
 
-    def _parquet(self) -> tuple[list[str], list[Any]]:
+    def _parquet(self, source: Any) -> tuple[list[str], list[Any]]:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
+        self._separator = ""
         try:
-            file = pq.ParquetFile(self.path)
-            if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
+            file = pq.ParquetFile(pa.BufferReader(source.read(MAX_BYTES)))
+            names = [name for name in file.schema_arrow.names if not name.startswith("__index")]
+            kept = [*filter(self._keeps, names)]
+            if file.metadata.num_rows * len(kept) > MAX_CELLS:
                 raise InputError(f"{self.path} has more than the limit of {MAX_CELLS:,} cells.")
-            table = file.read()
+            return names, [column.to_numpy() for column in file.read(kept).columns]
         except pa.ArrowException as error:
-            raise InputError(f"cannot read {self.path} as Parquet: {error}") from None
-        kept = [i for i, name in enumerate(table.column_names) if not name.startswith("__index")]
-        return [table.column_names[i] for i in kept], [table[i].to_numpy() for i in kept]
+            why = f"It may be cut short, or over {MAX_BYTES:,} bytes: {error}"
+            raise InputError(f"cannot read {self.path} as Parquet. {why}") from None
 
-    def _csv(self) -> tuple[list[str], list[Any]]:
-        if self.path.stat().st_size > MAX_CSV_BYTES:
-            raise InputError(f"{self.path} is over {MAX_CSV_BYTES:,} bytes. Use Parquet for that.")
-        text = self.path.read_text(encoding="utf-8-sig", errors="replace")
-        if "\0" in text:
+    def _csv(self, source: Any) -> tuple[list[str], list[Any]]:
+        text = io.TextIOWrapper(source, "utf-8-sig", "replace")
+        if "\0" in (start := text.read(1_000_000)):
             raise InputError(f"{self.path} is not UTF-8 text. Save it as CSV UTF-8, or as Parquet.")
+        text.seek(0)
         try:
-            self._separator, width = max((_shape(text, each) for each in _SEPARATORS), key=_fit)[:2]
-            return self._cells(text, width)
+            self._separator = max(_SEPARATORS, key=lambda each: _commonest(start, each, len)[1])
+            width = _commonest(
+                start, self._separator, lambda row: sum(map(bool, map(str.strip, row)))
+            )[0]
+            return self._cells(_reader(self._lines_of(text), self._separator), width)
         except csv.Error as error:
             raise InputError(f"cannot read {self.path} as CSV: {error}.") from None
 
-    def _cells(self, text: str, width: int) -> tuple[list[str], list[Any]]:
-        reader, header = _reader(text, self._separator), list[str]()
-        rows, self._lines = [], list[int]()
+    def _lines_of(self, text: io.TextIOWrapper) -> Iterator[str]:
+        size = 0
+        while line := text.readline(1_000_000):
+            if (size := size + len(line)) > MAX_BYTES:
+                raise InputError(f"{self.path} is over the limit of {MAX_BYTES:,} bytes.")
+            yield line
+
+    def _cells(self, reader: Any, width: int) -> tuple[list[str], list[Any]]:
+        header, kept, cells_kept, lines = list[str](), list[int](), list[str](), array("q")
         for line in reader:
             cells = [cell.strip() for cell in line]
             filled = len(cells) - cells.count("")
@@ -156,30 +184,28 @@ class Table:
                 continue
             if not header:
                 header = cells if filled >= min(width, max(2, width - 1)) else []
-            elif any(cells[len(header) :]):
+                # A column with no name is empty, or is the index that pandas or R has written.
+                kept = [i for i, name in enumerate(header) if name and self._keeps(name)]
+            elif any(cells[len(header) :]) or (kept and len(cells) <= kept[-1]):
                 count = f"{len(cells)} cells, and the header has {len(header)}"
                 raise InputError(f"{self.path}, line {reader.line_num} has {count}.")
             else:
-                rows.append(cells[: len(header)] + [""] * (len(header) - len(cells)))
-                self._lines.append(reader.line_num)
+                cells_kept += [cells[i] for i in kept]
+                lines.append(reader.line_num)
+                if len(cells_kept) > MAX_CELLS:
+                    raise InputError(f"{self.path} has more than the limit of {MAX_CELLS:,} cells.")
         if header and all(re.fullmatch(r"[-+\d.,eE]*", name) for name in header):
             raise InputError(f"{self.path} needs a header: a first row that names the columns.")
-        # A column with no name is empty, or is the index that pandas or R has written.
-        named = [pair for pair in zip(header, zip(*rows, strict=True), strict=False) if pair[0]]
-        return [name for name, _ in named], [column for _, column in named]
+        self._lines, everything = np.asarray(lines), np.array(cells_kept, object)
+        return [*filter(None, header)], [everything[i :: len(kept)] for i in range(len(kept))]
 
 
-def _reader(text: str, separator: str) -> Any:
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _reader(lines: Iterable[str], separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _shape(text: str, separator: str) -> tuple[str, int, int]:
-    """The commonest number of filled cells in the first rows, and how many rows have it."""
-    rows = islice(_reader(text[:1_000_000], separator), 200)
-    counts = Counter(filter(None, (sum(bool(cell.strip()) for cell in row) for row in rows)))
-    width, rows_of_it = max(counts.items(), key=lambda each: each[::-1], default=(1, 0))
-    return separator, width, rows_of_it
-
-
-def _fit(shape: tuple[str, int, int]) -> int:
-    return shape[2] if shape[1] > 1 else 0
+def _commonest(text: str, separator: str, count: Callable[[list[str]], int]) -> tuple[int, int]:
+    """The commonest count above 1 in the first rows, and how many rows have it."""
+    counts = Counter(map(count, islice(_reader(io.StringIO(text), separator), 200)))
+    several = [each for each in counts.items() if each[0] > 1]
+    return max(several, key=lambda each: each[::-1], default=(1, 0))

@@ -51,10 +51,10 @@ class VmPool:
         shares = vec[i64]([round(share * _FULL) for share in app_shares])
         self.vms: Final = vec[Vm]([Vm(owner, settings, shares) for _ in range(settings.vms)])
 
-    def admit(self, job: Job) -> bool:
+    def admit(self, job: Job, stride: i64) -> bool:
         """Run `job` on the VM that it names, or else on the least loaded, if that has room."""
         if job.vm >= 0:
-            return self.vms[job.vm % len(self.vms)].admit(job)
+            return self.vms[job.vm % stride].admit(job)
         best = self.vms[0]
         for vm in self.vms:
             if vm.used < best.used:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final, final
+from typing import TYPE_CHECKING, Any, Final, final
 
 from vecbed_core.faults import Faults
+from vecbed_core.inputs import store
+from vecbed_core.inputs.hardware import Site, sites_of
 from vecbed_core.layout import Layout
 from vecbed_core.link import Medium
-from vecbed_core.road import Road
+from vecbed_core.road import Ring, Road, Traced
 from vecbed_core.task import apps_of
 
 if TYPE_CHECKING:
@@ -20,7 +22,10 @@ class Ground:
 
     def __init__(self, scenario: Scenario) -> None:
         self.layout: Final = Layout(scenario)
-        self.road: Final = Road(scenario)
+        self.arrays: Final[Any] = store.arrays_of(scenario)
+        self.road: Final[Road] = (
+            Traced(scenario, self.arrays) if scenario.road.trace else Ring(scenario)
+        )
         self.faults: Final = Faults(scenario)
         self.speed: Final[float] = scenario.speed
         self.duration_s: Final[float] = scenario.duration_s
@@ -40,7 +45,9 @@ class World(Ground):
         self.cellular: Final = Medium("cellular", scenario, self.faults)
         self.man_is_regional: Final[bool] = scenario.links.man.scope == "region"
         self.results_follow: Final[bool] = scenario.road.handover == "follow"
-        self.vms_per_rsu: Final[int] = scenario.edge.vms
+        self.sites: Final[list[Site]] = sites_of(scenario)
+        # VMs are numbered across the RSUs as if each had this many.
+        self.vms_per_rsu: Final[int] = max([site.server.vms for site in self.sites])
         self.task_timeout_s: Final[float] = scenario.timeouts.task_s
         # The mean task's sizes, for which servers quote their links' delays.
         apps = list(scenario.apps.values())

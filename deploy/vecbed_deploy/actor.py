@@ -11,6 +11,7 @@ import uvloop
 
 from vecbed_core import scenario_file
 from vecbed_core.errors import PolicyError, VecbedError
+from vecbed_core.inputs import store
 from vecbed_core.offloading import Offloading
 from vecbed_core.scenario import Scenario
 from vecbed_deploy import luggage
@@ -66,6 +67,7 @@ _hosts: list[Host] = []  # a server that nothing refers to is shut down
 
 async def _serve(plan: Plan, index: int) -> str:
     scenario = scenario_file.from_json(plan.scenario_json)
+    store.adopt(scenario, pickle.loads(plan.inputs))
     world, live = world_of(scenario), scenario.live
     runtime = LiveRuntime(world, host_of_each_node(scenario), len(plan.hosts), live.orchestrators)
     output = _Output()

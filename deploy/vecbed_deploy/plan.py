@@ -32,6 +32,7 @@ class Plan:
     scenario_json: str
     hosts: list[str]
     policy: bytes  # a pickled class or instance, or None
+    inputs: bytes  # the pickled arrays of the scenario's trace, sites and tasks
     surroundings: Surroundings | None = None
     # On a cluster, in place of those: each host's Ray node and its address, the files that the
     # policy needs, and the token that every call must carry.

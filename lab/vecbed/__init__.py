@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from vecbed.comparison import compare
     from vecbed.conformance import check
+    from vecbed.edgecloudsim import import_edgecloudsim
     from vecbed.result import Result
     from vecbed.running import run
     from vecbed.stressing.trial import Stress, stress
@@ -47,6 +48,7 @@ __all__ = [
     "View",
     "check",
     "compare",
+    "import_edgecloudsim",
     "run",
     "stress",
     "sweep",
@@ -71,6 +73,7 @@ _HOMES = {
     "vecbed.comparison": ["compare"],
     "vecbed.conformance": ["check"],
     "vecbed.stressing.trial": ["Stress", "stress"],
+    "vecbed.edgecloudsim": ["import_edgecloudsim"],
     "vecbed.training": ["train"],
     "vecbed.result": ["Result"],
     "vecbed.running": ["run"],
@@ -83,6 +86,8 @@ if not TYPE_CHECKING:
         for module, names in _HOMES.items():
             if name in names:
                 return getattr(import_module(module), name)
+        if name in ("gym", "streams"):
+            return import_module(f"vecbed.{name}")
         raise AttributeError(f"module 'vecbed' has no attribute '{name}'")
 
     def __dir__():

@@ -37,6 +37,8 @@ app = typer.Typer(
 )
 
 app.add_typer(cli_streams.app, name="streams")
+imports = typer.Typer(help="Make a scenario of another tool's settings.", no_args_is_help=True)
+app.add_typer(imports, name="import")
 
 
 def _version(asked: bool) -> None:
@@ -276,6 +278,23 @@ def train(
     )
     scenario = [] if Path(sources[0]).is_dir() else sources
     print(f"Wrote {out}. Next:", shlex.join(["vecbed", "run", *scenario, "--policy", str(out)]))
+
+
+@imports.command()
+def edgecloudsim(
+    folder: Annotated[
+        Path, typer.Argument(help="With the vehicular sample's three settings files.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE.yaml", help="A new file.")] = Path(
+        "scenario.yaml"
+    ),
+) -> None:
+    """Import EdgeCloudSim's settings, and list those that were not used."""
+    from vecbed.edgecloudsim import import_edgecloudsim
+
+    found = import_edgecloudsim(folder, out)
+    print("Not used:", *found.unused, sep="\n  ")
+    print(f"Wrote {out}. To run its whole experiment:\n{shlex.join(found.sweep)}")
 
 
 @app.command()

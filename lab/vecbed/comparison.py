@@ -1,8 +1,6 @@
 """The tables and the report that compare runs: a sweep's cells, or run folders."""
 
-import csv
 import hashlib
-import io
 import json
 import os
 from collections import Counter
@@ -40,7 +38,10 @@ def compare(
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(f"{path} is not a run's folder: no readable summary.json.") from None
         summaries.append(summary)
-        settings.append(dict(_flattened(scenario_file.load(path / "scenario.yaml").model_dump())))
+        scenario = scenario_file.load(path / "scenario.yaml", read_inputs=False)
+        settings.append(
+            dict(_flattened(scenario.model_dump(exclude={"inputs": {"present", "task_rate"}})))
+        )
     if len({each["kind"] for each in settings}) != 1:
         raise InputError("give the folders of offloading runs, or of markets, but not of both.")
     # A number of arrivals takes a different time with each seed.
@@ -81,9 +82,9 @@ def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Ro
     rows = estimates.tidy(runs)
     means, gaps = estimates.intervals(rows, factors), estimates.differences(rows, factors)
     for name, table in (("results", rows), ("intervals", means), ("differences", gaps)):
-        folder.replace(path / f"{name}.csv", as_csv(table))
+        folder.replace(path / f"{name}.csv", folder.as_csv(table))
     if events := estimates.events(runs):
-        folder.replace(path / "events.csv", as_csv(events))
+        folder.replace(path / "events.csv", folder.as_csv(events))
     unit = "$/arrival" if kind == "market" else "QoE points"
     event_headings = ["Event", *factors, f"Loss ({unit})", "Recovered", "After (s)"]
     event_lines = [
@@ -159,12 +160,3 @@ def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
-
-
-def as_csv(table: list[Row]) -> str:
-    """Text that a spreadsheet would run as a formula gets a quote in front."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    for line in [*map(list, table[:1]), *(row.values() for row in table)]:
-        writer.writerow(f"'{v}" if isinstance(v, str) and v[:1] in "=+-@\t\r" else v for v in line)
-    return text.getvalue()

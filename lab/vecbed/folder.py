@@ -1,12 +1,15 @@
 """A run's folder: claimed so that no two runs can share one, and written a whole file at a time."""
 
 import contextlib
+import csv
+import io
 import itertools
 import os
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from vecbed_core import scenario_file
 from vecbed_core.errors import InputError
@@ -76,3 +79,12 @@ def fresh(label: str) -> Path:
             continue
         return folder
     raise AssertionError
+
+
+def as_csv(table: list[dict[str, Any]]) -> str:
+    """Text that a spreadsheet would run as a formula gets a quote in front."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    for line in [*map(list, table[:1]), *(row.values() for row in table)]:
+        writer.writerow(f"'{v}" if isinstance(v, str) and v[:1] in "=+-@\t\r" else v for v in line)
+    return text.getvalue()

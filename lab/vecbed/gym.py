@@ -171,7 +171,7 @@ class _Environment(gymnasium.Env[Observation, Any]):
         self._runtime.start()
         if not self._to_next_request():
             raise InputError("no request is made in so short an episode. Lengthen its duration.")
-        return self._observe(), {}
+        return self._observe(), self._info()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         desk, policy = self._desk, self._policy
@@ -184,7 +184,8 @@ class _Environment(gymnasium.Env[Observation, Any]):
         desk.asker.answer(case)
         going = self._to_next_request()
         settled, policy.settled = policy.settled, []
-        info: dict[str, Any] = {"settled": settled}
+        info = self._info()
+        info["settled"] = settled
         if not going or not self._steps % _STEPS_PER_TALLY:
             self._count()
         if not going:
@@ -205,6 +206,12 @@ class _Environment(gymnasium.Env[Observation, Any]):
             until_s += max(1.0, until_s - self._scenario.duration_s)
         self._subject, self._view = self._desk.case.question()
         return True
+
+    def _info(self) -> dict[str, Any]:
+        if self._base.road.trace is None or not isinstance(self._view, View):
+            return {}
+        routes = range(self._policy.spaces[1].n)
+        return {"action_mask": np.array([each in self._view.routes for each in routes], np.int8)}
 
     def _observe(self) -> Observation:
         seen: Observation = self._policy.observe(self._subject, self._view)

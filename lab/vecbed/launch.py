@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pickle
 import secrets
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,7 @@ import cloudpickle
 from vecbed import folder
 from vecbed.interrupts import Interrupts
 from vecbed_core.errors import InputError, RunError
+from vecbed_core.inputs import store
 from vecbed_core.scenario import Scenario
 from vecbed_deploy import luggage
 from vecbed_deploy.placement import machine_of_each_host, sharded
@@ -36,7 +38,7 @@ def launch(
     cleanup: contextlib.ExitStack,
 ) -> tuple[Scenario, "LiveRun"]:
     """Also returns the scenario with its numbers of actors filled in."""
-    policy = _pickled(given)
+    policy, inputs = _pickled(given), pickle.dumps(store.arrays_of(scenario))
     if address is None and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # under `ray job submit`
         address = "auto"
     is_code = scenario.policy not in BUILT_IN and not catalogue.is_remote(scenario.policy)
@@ -44,14 +46,21 @@ def launch(
     ray = cleanup.enter_context(contextlib.closing(RaySession(address)))
     if address is None:
         scenario = sharded(scenario, _cores())
-        plan = Plan(scenario.model_dump_json(), scenario.services, policy, Surroundings())
+        plan = Plan(scenario.model_dump_json(), scenario.services, policy, inputs, Surroundings())
     else:
         machines = _wait(ray.machines, interrupts)
         scenario = sharded(scenario, sum(each.resources.get("CPU", 0) for each in machines))
         places = [(each.id, each.address) for each in machine_of_each_host(scenario, machines)]
         token = secrets.token_hex(32)
         plan = Plan(
-            scenario.model_dump_json(), scenario.services, policy, None, places, files, token
+            scenario.model_dump_json(),
+            scenario.services,
+            policy,
+            inputs,
+            None,
+            places,
+            files,
+            token,
         )
     ray.start(plan)
     import vecbed.recorder  # noqa: F401 - slow to import, so done while Ray starts

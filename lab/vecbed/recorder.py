@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import NDArray
 
-from vecbed import folder, report
+from vecbed import city_map, folder, report
 from vecbed.result import Result
 from vecbed.summary import new_tally, summarise
 from vecbed.task_table import Columns, TaskTable, unpack
@@ -114,6 +114,9 @@ class Recorder:
         summary = self._write_summary(end_s, incomplete, services)
         if metrics := self._metrics:
             metrics.in_flight, metrics.faithful = 0, summary["faithful"] is not False
+        if self._scenario.road.trace:
+            sites = city_map.table(self._world.arrays, self.tally.by_site)
+            folder.replace(self._path / "sites.csv", sites)
         page = report.render(self._scenario, summary, self.tally)
         folder.replace(self._path / "report.html", page)
         return Result(self._path, summary)

@@ -27,6 +27,7 @@ from vecbed.resolving import PolicyChoice, name_and_object, seconds, with_policy
 from vecbed.workers import LocalWorkers, RayWorkers, answers, run_cell
 from vecbed_core import scenario_file
 from vecbed_core.errors import InputError
+from vecbed_core.inputs import store
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import catalogue
 from vecbed_orchestrator.built_in import BUILT_IN
@@ -108,7 +109,10 @@ def sweep(
             watch, done = cleanup.enter_context(progress_bars(quiet)), len(cells) - len(missing)
             stage = wording.plural(len(cells), "cell")
             watch(stage, done / len(cells))
-            cases = [(cell.scenario, cell.policy) for cell in missing]
+            cases = [
+                (cell.scenario, cell.policy, store.arrays_of(cell.scenario) if ray_address else {})
+                for cell in missing
+            ]
             for ended in answers(workers, run_cell, cases):
                 if interrupts.received:
                     break

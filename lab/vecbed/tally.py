@@ -19,6 +19,8 @@ Figures = dict[str, Any]
 class Tally:
     """In every kind's list of outcomes, success comes first and the testbed's two faults last."""
 
+    by_site: NDArray[Any]  # outcomes in each RSU's cell, and last outside them all
+
     def __init__(self, scenario: Scenario) -> None:
         self.outcomes = labels_of(scenario)["outcome"]
         self.timeline = Timeline(scenario)
@@ -91,6 +93,11 @@ class Tally:
             "failed": named(self.outcomes[1:], counts[1:]),
             "failure_pct": mean(100 * (tasks - succeeded), tasks),
         }
+
+
+def segments(rows: Columns, rsus: int) -> NDArray[Any]:
+    """Each row's RSU within its region, or one past the last if it had none."""
+    return np.where(rows["rsu"] < 0, rsus, rows["rsu"] % rsus)
 
 
 def accumulate(

@@ -21,6 +21,7 @@ CAUSE_LABELS = {
     "decision_timeout": "no decision came in time",
     "timeout": "no result came in time",
     "outage": "a server or a link was down",
+    "uncovered": "no RSU had the vehicle in range",
     "refused_price": "the price was above the device's own cost",
     "refused_power": "the upload needed more power than the device has",
     "refused_speed": "the compute offered was no faster than the device",
@@ -125,6 +126,9 @@ def length(scenario: Scenario) -> str:
 
 def subject(scenario: Scenario) -> str:
     """What a run is on. A market's one source in each cell is not worth calling a vehicle."""
+    if scenario.road.trace:
+        traced = plural(scenario.vehicles * scenario.scale, "traced vehicle")
+        return f"{traced} ({scenario.on_road:,.0f} at a time)"
     if scenario.kind == "market" and scenario.road.rsus == 1:
         return plural(scenario.scale, "cell")
     return plural(scenario.vehicles * scenario.scale, "vehicle")

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, Protocol
 
 from vecbed_core.errors import RunError, VecbedError
+from vecbed_core.inputs import store
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import side_process
 
@@ -15,12 +16,14 @@ Answer = dict[str, Any] | str  # a summary, or why there is none
 Job = Callable[..., Answer]
 
 
-def run_cell(scenario: Scenario, policy: bytes) -> Answer:
+def run_cell(scenario: Scenario, policy: bytes, inputs: dict[str, Any]) -> Answer:
+    """With no `inputs`, it reads the scenario's files itself."""
     import pickle
 
     from vecbed import in_memory
     from vecbed.resolving import resolved
 
+    store.adopt(scenario, inputs)
     try:
         return in_memory.summary_of(resolved(scenario), pickle.loads(policy))
     except VecbedError as error:

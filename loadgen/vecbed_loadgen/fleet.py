@@ -18,6 +18,7 @@ from vecbed_core.messages import (
     Job,
     Request,
 )
+from vecbed_core.road import UNCOVERED
 from vecbed_core.rows import Flight, blank_job
 from vecbed_core.runtime import Alarm, Message, Runtime
 from vecbed_core.sharing import Shared
@@ -25,6 +26,7 @@ from vecbed_core.task import (
     CLOUD_CELLULAR,
     DECISION_TIMEOUT,
     LOCAL,
+    MOBILITY,
     NO_ROUTE,
     ROUTE_CLOSED,
     SUCCESS,
@@ -116,10 +118,13 @@ class Fleet(Block):
             return
         job.vm = decision.vm
         if decision.route == CLOUD_CELLULAR:
-            cloud = self.layout.cloud_address(self.layout.region_of(task.rsu))
+            cloud = self.layout.cloud_address(self.layout.home_of(task.vehicle))
             world.cellular.carry(self, job, cloud, CELLULAR_UP)
             return
         job.origin = world.road.locate(task.vehicle, self.now)[0]
+        if job.origin == UNCOVERED or task.rsu == UNCOVERED:
+            self._end(flight, job, ROUTE_CLOSED if task.rsu == UNCOVERED else MOBILITY, self.now)
+            return
         # After a handover the fallback may be the new RSU itself; the old one is adjacent.
         stays = job.origin == task.rsu or job.vm == ANY_VM
         job.fallback = decision.fallback if stays else task.rsu

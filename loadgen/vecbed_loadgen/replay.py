@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from math import inf
 from typing import Final, final
 
 from librt.strings import BytesWriter
 
+from vecbed_core.errors import InputError
 from vecbed_core.heap import Entry, Heap
 from vecbed_core.market.world import MarketWorld
 from vecbed_core.world import Ground, World
@@ -53,8 +55,12 @@ def time_of_s(world: Ground, from_s: float, count: int) -> float:
     while count:
         turn = turns.first
         assert isinstance(turn, _Turn)
+        if turn.due == inf:
+            raise InputError(
+                f"arrivals: the trace or the replayed tasks end {count:,} short of it."
+            )
         last_s = turn.due
         count -= int(last_s >= from_s)
         turn.source.skip()
         turns.push(turn, turn.source.next_s())
-    return (last_s + turns.first_due) / 2
+    return (last_s + turns.first_due) / 2 if turns.first_due < inf else last_s + 0.001

@@ -5,8 +5,8 @@ Task n of vehicle v depends on the seed, v and n alone, so anyone can create it 
 
 from __future__ import annotations
 
-from math import floor, log, nan
-from typing import Final, final
+from math import floor, inf, log, nan
+from typing import Any, Final, final
 
 from librt.strings import BytesWriter
 from mypy_extensions import mypyc_attr
@@ -18,23 +18,32 @@ from vecbed_core.rows import Flight, blank_job
 from vecbed_core.task import TESTBED_LOST, App, Task
 from vecbed_core.world import World
 from vecbed_loadgen.block import Source
+from vecbed_loadgen.sampler import Sampler
+from vecbed_loadgen.script import Script
 from vecbed_loadgen.tide import Tide
 
 _BATCH: Final = 64
 
 
 @final
-class _Spread:
-    """Uniform around a mean: whole numbers if the mean is one and the spread reaches the next."""
+class _Size:
+    """By its own law, or else uniform around its mean.
 
-    def __init__(self, mean: float, spread: float) -> None:
+    Then it is a whole number, if the mean is one and the spread reaches the next.
+    """
+
+    def __init__(self, given: Any, spread: float, seed: int, purpose: str) -> None:
+        mean: float = float(given)
         whole_reach = float(floor(mean * spread + 1e-9))
         whole = mean == float(floor(mean)) and whole_reach >= 1.0
         self._whole: Final = whole
         self._low: Final = mean - (whole_reach if whole else mean * spread)
         self._width: Final = 2.0 * whole_reach + 1.0 if whole else 2.0 * mean * spread
+        self._sampler: Final = None if given.law is None else Sampler(given.law, seed, purpose)
 
-    def value(self, draw: float) -> float:
+    def value(self, task_id: int, draw: float) -> float:
+        if self._sampler is not None:
+            return self._sampler.value(task_id)
         offset = self._width * draw
         return self._low + (float(floor(offset)) if self._whole else offset)
 
@@ -43,11 +52,18 @@ class _Spread:
 class _Habits:
     """How the vehicles of one app behave."""
 
-    def __init__(self, app: App, spread: float) -> None:
+    def __init__(self, app: App, world: World) -> None:
+        settings: Any = world.scenario.apps[app.name]
+        spread, seed = world.scenario.workload.spread, world.scenario.seed
         self.app: Final = app
-        self.input_kb: Final = _Spread(app.input_kb, spread)
-        self.output_kb: Final = _Spread(app.output_kb, spread)
-        self.length_mi: Final = _Spread(app.length_mi, spread)
+        self.input_kb: Final = _Size(settings.input_kb, spread, seed, "inputs")
+        self.output_kb: Final = _Size(settings.output_kb, spread, seed, "outputs")
+        self.length_mi: Final = _Size(settings.length_mi, spread, seed, "lengths")
+        law = settings.gap_s.law
+        is_usual = law is None or law.kind == "exponential"
+        self.gap_s: Final = None if is_usual else Sampler(law, seed, "gaps")
+        self.active_s: Final[float] = settings.active_s or inf
+        self.idle_s: Final[float] = settings.idle_s
 
 
 @final
@@ -58,7 +74,8 @@ class Demand:
         scenario = world.scenario
         self.world: Final = world
         self.shares: Final[list[float]] = [app.share for app in scenario.apps.values()]
-        self.habits: Final = [_Habits(app, scenario.workload.spread) for app in world.apps]
+        self.habits: Final = [_Habits(app, world) for app in world.apps]
+        self.script: Final = Script(world.arrays) if scenario.workload.tasks else None
         self.tide: Final = Tide(scenario, self.shares, [app.gap_s for app in world.apps])
         self.start_s: Final[float] = scenario.workload.start_from_s
         self.start_span_s: Final[float] = scenario.workload.start_until_s - self.start_s
@@ -70,10 +87,11 @@ class Demand:
 @final
 @mypyc_attr(acyclic=True)
 class _Vehicle(Entry):
-    def __init__(self, number: int, habits: _Habits) -> None:
+    def __init__(self, number: int, habits: _Habits, start_s: float) -> None:
         super().__init__()
         self.number: Final = number
         self.habits = habits
+        self.start_s: Final = start_s
         self.tasks = 0
 
 
@@ -86,7 +104,7 @@ class Workload(Source):
         for number in range(first, min(first + FLEET_SIZE, demand.world.layout.vehicles)):
             app = pick(demand.shares, demand.app_draws.uniform(number, 0))
             start_s = demand.start_s + demand.start_span_s * demand.app_draws.uniform(number, 1)
-            self._plan(_Vehicle(number, demand.habits[app]), start_s)
+            self._plan(_Vehicle(number, demand.habits[app], start_s), start_s)
         self._ahead = self._batch()
 
     def next_s(self) -> float:
@@ -124,26 +142,43 @@ class Workload(Source):
         draws: Final = self._demand.size_draws
         habits: Final = vehicle.habits
         number, count = vehicle.number, vehicle.tasks
-        task = Task(
-            world.layout.task_id(number, count),
-            number,
-            habits.app,
-            vehicle.due,
-            world.road.locate(number, vehicle.due)[0],
-            habits.input_kb.value(draws.uniform(number, 3 * count)),
-            habits.output_kb.value(draws.uniform(number, 3 * count + 1)),
-            habits.length_mi.value(draws.uniform(number, 3 * count + 2)),
-        )
+        task_id, script = world.layout.task_id(number, count), self._demand.script
+        if vehicle.due == inf:
+            return Task(task_id, number, habits.app, inf, 0, 0.0, 0.0, 0.0)  # there are no more
+        rsu = world.road.locate(number, vehicle.due)[0]
+        if script is None:
+            app = habits.app
+            input_kb = habits.input_kb.value(task_id, draws.uniform(number, 3 * count))
+            output_kb = habits.output_kb.value(task_id, draws.uniform(number, 3 * count + 1))
+            length_mi = habits.length_mi.value(task_id, draws.uniform(number, 3 * count + 2))
+        else:
+            row, sizes = script.row(number, count), script.sizes
+            app = world.apps[script.apps[row]]
+            input_kb, output_kb, length_mi = sizes[3 * row], sizes[3 * row + 1], sizes[3 * row + 2]
+        task = Task(task_id, number, app, vehicle.due, rsu, input_kb, output_kb, length_mi)
         vehicle.tasks += 1
         self._plan(vehicle, vehicle.due)
         return task
 
     def _plan(self, vehicle: _Vehicle, after_s: float) -> None:
         demand: Final = self._demand
-        gaps = -log(1.0 - demand.arrival_draws.uniform(vehicle.number, vehicle.tasks))
-        due_s = after_s + vehicle.habits.app.gap_s * gaps
+        number, habits = vehicle.number, vehicle.habits
+        if demand.script is not None:
+            self._vehicles.push(vehicle, demand.script.time_s(number, vehicle.tasks))
+            return
+        draw = demand.arrival_draws.uniform(number, vehicle.tasks)
+        if habits.gap_s is None:
+            gaps = -log(1.0 - draw)
+        else:
+            gaps = habits.gap_s.value(demand.world.layout.task_id(number, vehicle.tasks))
+            # Only part of the first gap is left, or regular vehicles would all be in step.
+            gaps *= (1.0 if vehicle.tasks else 1.0 - draw) / habits.app.gap_s
+        due_s = after_s + habits.app.gap_s * gaps
         if not demand.tide.calm:
-            draw = demand.app_draws.uniform(vehicle.number, 0)
-            due_s, app = demand.tide.of_vehicle(vehicle.number, draw, after_s, gaps)
+            draw = demand.app_draws.uniform(number, 0)
+            due_s, app = demand.tide.of_vehicle(number, draw, after_s, gaps)
             vehicle.habits = demand.habits[app]
-        self._vehicles.push(vehicle, due_s)
+        if habits.active_s < inf:
+            into_s = (after_s - vehicle.start_s) % (habits.active_s + habits.idle_s)
+            due_s += habits.idle_s * float(floor((into_s + due_s - after_s) / habits.active_s))
+        self._vehicles.push(vehicle, demand.world.road.after_driving(number, after_s, due_s))

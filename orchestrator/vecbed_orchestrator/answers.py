@@ -18,11 +18,13 @@ def route_of(who: str, answer: object, view: View) -> Route:
         valid = ", ".join([f"Route.{route.name}" for route in view.routes])
         raise PolicyError(f"{who} returned {repr(answer)[:80]}, not one of {valid}.")
     route: Route = answer.route
-    rsus = [each.rsu for each in view.candidates] if route is Route.EDGE else []
-    vms = view.reach.edge_vms if rsus else 0 if route is Route.LOCAL else view.cloud_vms
-    if not _is_one_of(answer.rsu, rsus):
-        valid = f"The view's candidates are {rsus}." if rsus else "Only the edge has RSUs."
+    rsus = {each.rsu: each.vms for each in view.candidates} if route is Route.EDGE else {}
+    if not _is_one_of(answer.rsu, list(rsus)):
+        valid = f"The view's candidates are {list(rsus)}." if rsus else "Only the edge has RSUs."
         raise PolicyError(f"{who} named the RSU {repr(answer.rsu)[:20]}. {valid}")
+    vms = view.cloud_vms if route in (Route.CLOUD_RSU, Route.CLOUD_CELLULAR) else 0
+    if rsus:
+        vms = view.candidates[0].vms if answer.rsu is None else rsus[int(answer.rsu)]
     if not _is_one_of(answer.vm, range(vms)):
         valid = f"They are numbered from 0 to {vms - 1}." if vms else "A vehicle has none."
         raise PolicyError(f"{who} named the VM {repr(answer.vm)[:20]}. {valid}")

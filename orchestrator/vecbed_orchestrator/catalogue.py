@@ -7,14 +7,16 @@ import inspect
 import os
 import sys
 from pathlib import Path
+from statistics import fmean
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from vecbed_core import units
 from vecbed_core.errors import InputError, choices
+from vecbed_core.inputs.hardware import sites_of
 from vecbed_core.market.scenario import Market
 from vecbed_core.market.world import MarketWorld
-from vecbed_core.offloading import Offloading
+from vecbed_core.offloading import Offloading, ServerSettings
 from vecbed_core.scenario import Scenario
 from vecbed_core.task import apps_of, open_routes
 from vecbed_orchestrator.built_in import BUILT_IN, BY_KIND
@@ -66,13 +68,21 @@ def pinned(name: str) -> str:
 
 def setup_of(scenario: Offloading) -> Setup:
     edge, cloud, onboard, links = scenario.edge, scenario.cloud, scenario.onboard, scenario.links
+    sites = sites_of(scenario)
+    vms, cores, mips = (
+        fmean(getattr(s.server, n) for s in sites) for n in ServerSettings.model_fields
+    )
     hardware = Hardware(
         scenario.vehicles,
         scenario.road.rsus,
-        *(edge.vms, edge.cores, edge.speed_mips, edge.placement == "round-robin"),
+        *(round(vms), round(cores), mips, edge.placement == "round-robin"),
         *(cloud.vms, cloud.cores, cloud.speed_mips),
         *(onboard.cores, onboard.speed_mips),
-        *(links.wlan.bandwidth_mbps, links.wan.bandwidth_mbps, links.cellular.bandwidth_mbps),
+        *(
+            fmean(site.wlan_mbps for site in sites),
+            links.wan.bandwidth_mbps,
+            links.cellular.bandwidth_mbps,
+        ),
     )
     apps, routes = apps_of(scenario), open_routes(scenario)
     return Setup(apps, routes, scenario.seed, hardware, scenario.warmup_s)

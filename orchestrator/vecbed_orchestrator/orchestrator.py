@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Final, final
 
 from librt.vecs import vec
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from vecbed_core.messages import ANY_VM, UNSET, Decision, Feedback, LoadReport, Request
+from vecbed_core.road import UNCOVERED
 from vecbed_core.runtime import Message, Runtime
 from vecbed_core.task import (
+    CLOUD_CELLULAR,
     EDGE,
     LOCAL,
     MOBILITY,
@@ -68,15 +70,25 @@ class Orchestrator(Asker):
         self._world: Final = world
         self._desk: Final = desk
         self._routes: Final = open_routes(scenario)
-        self._edge_vms: Final[int] = scenario.road.rsus * scenario.edge.vms
+        self._routes_in_a_gap: Final = self._routes[CLOUD_CELLULAR:]
+        vms: list[int] = [site.server.vms for site in world.sites]
+        numbers = [
+            rsu * world.vms_per_rsu + vm for rsu, count in enumerate(vms) for vm in range(count)
+        ]
+        self._edge_vms: Final = vec[i64](numbers)
         self._cloud_vms: Final[int] = scenario.cloud.vms
         self._edge_round_robin: Final[bool] = scenario.edge.placement == "round-robin"
         self._cloud_round_robin: Final[bool] = scenario.cloud.placement == "round-robin"
         self._teach_mobility: Final[bool] = scenario.control.teach_mobility
-        vms = scenario.edge.vms, scenario.cloud.vms
-        self._reaches: Final = [
-            Reach(rsu, *world.road.neighbours(rsu), *vms) for rsu in range(self.layout.rsus)
-        ]
+        self._reaches: Final[list[Reach]] = []
+        for rsu in range(self.layout.rsus):
+            ahead, behind = world.road.neighbours(rsu)
+            rsus = tuple([(each, vms[each % len(vms)]) for each in (rsu, int(ahead), int(behind))])
+            self._reaches.append(Reach(rsus, self._cloud_vms))
+        self._reaches.append(Reach((), self._cloud_vms))  # at -1, for a vehicle in a gap
+        self._no_rsu: Final = LoadReport(
+            0, 1.0, world.task_timeout_s, world.task_timeout_s, 0.0, 0.0
+        )
         # The latest report from each server, by address.
         silence = LoadReport(0, 0.0, 0.0, 0.0, 0.0, 0.0)
         self._reports: Final = vec[LoadReport]([silence] * self.layout.first_fleet)
@@ -113,10 +125,10 @@ class Orchestrator(Asker):
         named: Final = view.placement
         if named is not None and (named.rsu is not None or named.vm is not None):
             self._place_as_named(decision, named, case.task.rsu)
-        elif route == EDGE:
+        elif route == EDGE and case.task.rsu != UNCOVERED:
             self._place_on_edge(decision, case.task.rsu, view)
-        elif route != LOCAL:
-            self._place_in_cloud(decision, case.task.rsu)
+        elif route != EDGE and route != LOCAL:
+            self._place_in_cloud(decision, self.layout.home_of(case.task.vehicle))
         self.runtime.send(decision, view.time_s + case.decision_s + self._world.control_latency_s)
 
     def _teaches(self, outcome: int) -> bool:
@@ -125,13 +137,17 @@ class Orchestrator(Asker):
     def _open(self, request: Request) -> None:
         layout: Final = self.layout
         task: Final = request.task
-        region = layout.region_of(task.rsu)
-        rsu = self._reports[layout.rsu_address(task.rsu)]
+        region = layout.home_of(task.vehicle)
         cloud = self._reports[layout.cloud_address(region)]
-        ahead, behind = self._world.road.neighbours(task.rsu)
+        routes, rsu, ahead_load, behind_load = self._routes_in_a_gap, self._no_rsu, 1.0, 1.0
+        if task.rsu != UNCOVERED:
+            ahead, behind = self._world.road.neighbours(task.rsu)
+            routes, rsu = self._routes, self._reports[layout.rsu_address(task.rsu)]
+            ahead_load = self._reports[layout.rsu_address(ahead)].utilisation
+            behind_load = self._reports[layout.rsu_address(behind)].utilisation
         view = View(
             self.now,
-            self._routes,
+            routes,
             rsu.utilisation,
             max(0.0, self._regions[region].utilisation_sum) / layout.region_rsus,
             cloud.utilisation,
@@ -142,8 +158,8 @@ class Orchestrator(Asker):
             cloud.radio_up_s,
             cloud.radio_down_s,
             self._reaches[task.rsu],
-            self._reports[layout.rsu_address(ahead)].utilisation,
-            self._reports[layout.rsu_address(behind)].utilisation,
+            ahead_load,
+            behind_load,
         )
         case = _Routing(request, view, task.created_s + self.answer_within_s)
         self._cases.add(task.id, case)
@@ -171,15 +187,16 @@ class Orchestrator(Asker):
         if self._edge_round_robin:
             number = layout.region_of(rsu)
             region = self._regions[number]
-            decision.vm = number * self._edge_vms + region.edge_turns % self._edge_vms
+            first = number * layout.region_rsus * self._world.vms_per_rsu
+            decision.vm = first + self._edge_vms[region.edge_turns % len(self._edge_vms)]
             region.edge_turns += 1
             return
         # An RSU knows nothing of its neighbours, so the decision names the one to fall back on.
         ahead, behind = self._world.road.neighbours(rsu)
         decision.fallback = ahead if view.ahead_utilisation <= view.behind_utilisation else behind
 
-    def _place_in_cloud(self, decision: Decision, rsu: int) -> None:
+    def _place_in_cloud(self, decision: Decision, number: int) -> None:
         if self._cloud_round_robin:
-            region = self._regions[self.layout.region_of(rsu)]
+            region = self._regions[number]
             decision.vm = region.cloud_turns % self._cloud_vms
             region.cloud_turns += 1

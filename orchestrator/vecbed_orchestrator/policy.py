@@ -12,7 +12,10 @@ from vecbed_orchestrator.desk import Native
 
 
 class Hardware(NamedTuple):
-    """What one region is built of, as its operator would know: ratings, not present state."""
+    """What one region is built of, as its operator would know: ratings, not present state.
+
+    Where RSUs differ, these are their means.
+    """
 
     vehicles: int
     rsus: int
@@ -41,14 +44,11 @@ class Candidate(NamedTuple):
 class Reach(NamedTuple):
     """The servers that can be named from one cell."""
 
-    rsu: int
-    ahead: int
-    behind: int
-    edge_vms: int
+    rsus: tuple[tuple[int, int], ...]  # its own and then its two neighbours, each with its VMs
     cloud_vms: int
 
 
-_ALONE: Final = Reach(0, 0, 0, 1, 1)
+_NOWHERE: Final = Reach((), 1)
 
 
 @final
@@ -116,7 +116,7 @@ class View:
         wan_down_s: float,
         cellular_up_s: float,
         cellular_down_s: float,
-        reach: Reach = _ALONE,
+        reach: Reach = _NOWHERE,
         ahead_utilisation: float = 0.0,
         behind_utilisation: float = 0.0,
     ) -> None:
@@ -139,12 +139,12 @@ class View:
 
     @property
     def candidates(self) -> list[Candidate]:
-        """The vehicle's own RSU, then those ahead of it and behind it."""
-        reach = self.reach
-        loads = {reach.rsu: self.rsu_utilisation}
-        loads.setdefault(reach.ahead, self.ahead_utilisation)
-        loads.setdefault(reach.behind, self.behind_utilisation)
-        return [Candidate(rsu, load, reach.edge_vms) for rsu, load in loads.items()]
+        """The vehicle's own RSU, then its neighbours. Out of range there are none."""
+        loads = self.rsu_utilisation, self.ahead_utilisation, self.behind_utilisation
+        found: dict[int, Candidate] = {}
+        for index, (rsu, vms) in enumerate(self.reach.rsus):
+            found.setdefault(rsu, Candidate(rsu, loads[index], vms))
+        return list(found.values())
 
     @property
     def cloud_vms(self) -> int:

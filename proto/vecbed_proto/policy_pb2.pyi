@@ -287,7 +287,7 @@ class Task(_message.Message):
     app: _builtins.str
     vehicle: _builtins.int
     rsu: _builtins.int
-    """whose cell the vehicle is in"""
+    """whose cell the vehicle is in; -1 if it is out of every RSU's range"""
     created_s: _builtins.float
     input_kb: _builtins.float
     output_kb: _builtins.float
@@ -354,7 +354,7 @@ class View(_message.Message):
 
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]:
-        """the vehicle's own RSU, then those ahead and behind"""
+        """the vehicle's own RSU, then its neighbours"""
 
     def __init__(
         self,

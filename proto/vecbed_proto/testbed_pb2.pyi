@@ -277,7 +277,7 @@ class Requests(_message.Message):
     def created_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     @_builtins.property
     def rsu(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """whose cell the vehicle is in"""
+        """whose cell the vehicle is in, or -1"""
 
     @_builtins.property
     def input_kb(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...

@@ -67,7 +67,7 @@ class Cloud(Server):
         if job.step < COMPUTE:
             if self._pool.down():
                 self.failed(job, OUTAGE)
-            elif not self._pool.admit(job):
+            elif not self._pool.admit(job, len(self._pool.vms)):
                 self.failed(job, CAPACITY)
         elif job.step == COMPUTE:
             if job.route == CLOUD_RSU:

@@ -130,7 +130,7 @@ class LiveRuntime(Runtime):
             region = layout.region_of(rsu) if rsu >= 0 else message.sender - layout.cloud_address(0)
         else:
             assert isinstance(message, (TaskMessage, Feedback))
-            region = layout.vehicle_of(message.task_id) // layout.region_vehicles
+            region = layout.home_of(layout.vehicle_of(message.task_id))
         return region % self.orchestrators
 
     def _shed(self, message: Message) -> None:

@@ -24,6 +24,7 @@ from vecbed_core.messages import (
     LoadReport,
 )
 from vecbed_core.meter import Meter
+from vecbed_core.road import UNCOVERED
 from vecbed_core.runtime import Message, Runtime
 from vecbed_core.task import CAPACITY, EDGE, MOBILITY, OUTAGE
 from vecbed_core.world import World
@@ -41,13 +42,14 @@ class Rsu(Server):
         super().__init__(runtime, runtime.layout.rsu_address(number), world, region, phase)
         self._number: Final = number
         rsus = self.layout.region_rsus
-        self._wlan_up: Final = self.link(world.wlan, "up", meter, rsus)
-        self._wlan_down: Final = self.link(world.wlan, "down", meter, rsus)
+        site = world.sites[number % rsus]
+        self._wlan_up: Final = self.link(world.wlan, "up", meter, rsus, site.wlan_mbps)
+        self._wlan_down: Final = self.link(world.wlan, "down", meter, rsus, site.wlan_mbps)
         has_port = not world.man_is_regional
         self._man_up: Final = self.link(world.man, "up", meter, rsus) if has_port else None
         self._man_down: Final = self.link(world.man, "down", meter, rsus) if has_port else None
         shares = [app.edge_share for app in world.apps]
-        self._pool: Final = self.pool("edge", world.scenario.edge, shares, meter)
+        self._pool: Final = self.pool("edge", site.server, shares, meter)
 
     def load_report(self) -> LoadReport:
         up_s, down_s = self._wlan_up.delay_s(), self._wlan_down.delay_s()
@@ -94,7 +96,7 @@ class Rsu(Server):
 
     def _run(self, job: Job) -> None:
         elsewhere = job.forward_to(self.world.vms_per_rsu) != self._number
-        if (job.vm == UNSET or not elsewhere) and self._pool.admit(job):
+        if (job.vm == UNSET or not elsewhere) and self._pool.admit(job, self.world.vms_per_rsu):
             job.server = self._number
         elif elsewhere:
             self._take_man(job, MAN_UP)
@@ -108,6 +110,8 @@ class Rsu(Server):
         cell, leaves_s = self.locate(job)
         if cell == self._number:
             self._wlan_down.transfer(job, WLAN_DOWN, leaves_s)
+        elif cell == UNCOVERED:
+            self.failed(job, MOBILITY)
         else:
             self._take_man(job, MAN_DOWN)
 

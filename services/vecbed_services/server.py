@@ -11,8 +11,10 @@ from vecbed_core.heap import Entry
 from vecbed_core.link import Link, Medium, pass_on
 from vecbed_core.messages import COMPUTE, ENDED, HANDED_OVER, MAN_UP, WLAN_DOWN, Job, LoadReport
 from vecbed_core.meter import Meter
+from vecbed_core.road import UNCOVERED
 from vecbed_core.runtime import Alarm, Runtime
 from vecbed_core.sharing import Owner, Shared
+from vecbed_core.task import MOBILITY
 from vecbed_core.vm import VmPool
 from vecbed_core.world import World
 
@@ -109,16 +111,24 @@ class Server(Owner):
             rsu, step = self.locate(job)[0], WLAN_DOWN
         else:
             rsu, step = job.origin, HANDED_OVER
-        world.man.carry(self, job, self.layout.rsu_address(rsu), step)
+        if rsu == UNCOVERED:
+            self.failed(job, MOBILITY)
+        else:
+            world.man.carry(self, job, self.layout.rsu_address(rsu), step)
 
-    def link(self, medium: Medium, direction: str, meter: Meter, copies: int) -> Link:
-        """One direction of a link, of which the region has this many copies."""
+    def link(
+        self, medium: Medium, direction: str, meter: Meter, copies: int, mbps: float = 0.0
+    ) -> Link:
+        """One direction of a link, of which the region has this many. `mbps`: if not the usual."""
+        mbps = mbps or medium.settings.bandwidth_mbps
         world = self.world
         up = direction == "up"
         if medium.settings.formula is None:
-            link = Link(self, medium, world.typical_input_kb if up else world.typical_output_kb)
+            link = Link(
+                self, medium, world.typical_input_kb if up else world.typical_output_kb, mbps
+            )
         else:
-            link = FormulaLink(self, medium, world.scenario, up, copies)
+            link = FormulaLink(self, medium, world.scenario, up, copies, mbps)
         meter.watch(f"{medium.name}_{direction}", link)
         self._expose(medium.name, [link])
         return link

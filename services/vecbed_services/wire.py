@@ -117,7 +117,7 @@ def _take_requests(table: Table, world: World, messages: list[Message]) -> None:
     inputs, outputs = table.floats(batch.input_kb), table.floats(batch.output_kb)
     lengths = table.floats(batch.length_mi)
     for i, due_s in enumerate(table.due_s):
-        if not (0 <= apps[i] < len(world.apps) and 0 <= rsus[i] < world.layout.rsus):
+        if not (0 <= apps[i] < len(world.apps) and -1 <= rsus[i] < world.layout.rsus):
             raise ValueError("a request names an app or an RSU that the scenario does not have")
         vehicle, app = world.layout.vehicle_of(ids[i]), world.apps[apps[i]]
         task = Task(ids[i], vehicle, app, created[i], rsus[i], inputs[i], outputs[i], lengths[i])

@@ -7,8 +7,9 @@ from pydantic import Field, model_validator
 from vecbed_core import units
 from vecbed_core.errors import choices
 from vecbed_core.events import Event
+from vecbed_core.laws import Law, law
 from vecbed_core.scenario import MAX_APPS, MAX_DURATION_S, Scenario, Timeouts, check_limit
-from vecbed_core.settings import AppName, Law, Number, Settings, Span, law, quantity
+from vecbed_core.settings import AppName, Number, Settings, Span, quantity
 
 MAX_STREAMS = 15_000_000
 _EVENTS = "rsu-down", "pause", "surge", "mix", "regions"
@@ -33,9 +34,9 @@ class CellSettings(Settings):
 
 
 class OfferSettings(Settings):
-    compute_gips: Annotated[Law, *law(units.GIPS, _LEAST, _MOST, lognormal=False)]
-    bandwidth_mhz: Annotated[Law, *law(units.SPECTRUM, _LEAST, _MOST, lognormal=False)]
-    price: Annotated[Law, *law(units.PRICE, 1e-15, 1e6, lognormal=False)]
+    compute_gips: Annotated[Law, *law(units.GIPS, _LEAST, _MOST, named=False)]
+    bandwidth_mhz: Annotated[Law, *law(units.SPECTRUM, _LEAST, _MOST, named=False)]
+    price: Annotated[Law, *law(units.PRICE, 1e-15, 1e6, named=False)]
 
 
 class Shift(Settings):
@@ -72,7 +73,7 @@ class Market(Scenario):
 
     @property
     def tasks_per_s(self) -> float:
-        return self.vehicles * self.scale * sum(1 / app.gap_s for app in self.apps.values())
+        return self.on_road * sum(1 / app.gap_s for app in self.apps.values())
 
     @property
     def cached(self) -> list[str]:

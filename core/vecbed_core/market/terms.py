@@ -16,8 +16,9 @@ UNCACHED: Final = 6
 EXPIRED: Final = 7
 UNANSWERED: Final = 8
 NO_SERVICE: Final = 9
-SHED: Final = 10
-LOST: Final = 11
+OUT_OF_RANGE: Final = 10
+SHED: Final = 11
+LOST: Final = 12
 SALE_OUTCOMES: Final = [
     "success",
     "refused_price",
@@ -29,6 +30,7 @@ SALE_OUTCOMES: Final = [
     "expired",
     "decision_timeout",
     "outage",
+    "uncovered",
     "testbed_overload",
     "testbed_lost",
 ]

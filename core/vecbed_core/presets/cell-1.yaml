@@ -1,7 +1,7 @@
 # A market: one edge server sells compute and bandwidth, mostly to small tasks.
 # Cell 1 of Tütüncüoğlu and Dán, "Sample-efficient Learning for Edge Resource Allocation and
 # Pricing with BNN Approximators". Quantities carry units. A key that you delete keeps the value
-# here. Where a value varies, write `A to B` (uniform), `lognormal MEDIAN sigma S`, or one value.
+# here. Where a value varies, write one value, `A to B`, or a law as `lognormal MEDIAN sigma S`.
 
 format_version: 1
 kind: market           # a policy makes each arrival an offer
@@ -52,6 +52,14 @@ road:                  # with more than one RSU, the sources drive round a ring 
   segment: 400 m
   speeds: [60 km/h]
   start: stationary
+  # In place of the ring: SUMO's floating-car data. It sets `vehicles` and `rsus`.
+  trace: null          # an XML, CSV or Parquet file, gzipped or not
+  coordinates: auto    # metres or degrees
+  skip: 0 s            # of the trace's start
+  sites: null          # a CSV of RSUs; null places enough to cover this much of the trace:
+  cover: 100%
+  range: 300 m         # of a site that gives none
+  hysteresis: 20 m     # a vehicle changes site when another is this much nearer
 
 control:
   latency: 0 s         # each way, for every message of a sale

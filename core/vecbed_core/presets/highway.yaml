@@ -20,7 +20,7 @@ apps:                  # each vehicle runs one app for the whole run
   traffic:
     share: 30%         # of the vehicles
     gap: 3 s           # mean time between one vehicle's tasks, exponential
-    input: 20 KB
+    input: 20 KB       # this, and those around it, can be a law, as `lognormal 20 KB sigma 0.5`
     output: 20 KB
     length: 3000 MI    # millions of instructions
     edge_share: 6%     # what one task takes of an edge VM, which admits up to 100%
@@ -52,6 +52,7 @@ workload:
   spread: 10%          # input, output and length are uniform within this of their means
   start_from: 0 s      # each vehicle's first gap begins at a uniform time between these two
   start_until: 0 s
+  tasks: null          # a CSV or an earlier run's tasks.parquet, to replay in place of all this
 
 road:                  # one way; each RSU covers one segment
   rsus: 40
@@ -61,6 +62,14 @@ road:                  # one way; each RSU covers one segment
     20 km/h, 40 km/h, 40 km/h, 40 km/h, 40 km/h, 60 km/h, 60 km/h, 60 km/h, 60 km/h, 60 km/h]
   start: stationary    # stationary: slow segments start crowded. uniform: even along the road
   handover: follow     # follow: a result follows its vehicle. origin: as in EdgeCloudSim
+  # In place of the ring: SUMO's floating-car data. It sets `vehicles` and `rsus`.
+  trace: null          # an XML, CSV or Parquet file, gzipped or not
+  coordinates: auto    # metres or degrees
+  skip: 0 s            # of the trace's start
+  sites: null          # a CSV of RSUs; null places enough to cover this much of the trace:
+  cover: 100%
+  range: 300 m         # of a site that gives none
+  hysteresis: 20 m     # a vehicle changes site when another is this much nearer
 
 links:                 # concurrent transfers share the bandwidth equally, each direction apart
   wlan:                # vehicle to RSU, one for each RSU
@@ -94,6 +103,7 @@ edge:
   cores: 2             # in each VM; a task uses at most one
   speed: 20000 MIPS    # of each core
   placement: nearest   # nearest: the vehicle's RSU, else one neighbour. round-robin: every VM
+  each: []             # for RSUs that differ, {vms, cores, speed} of each; the list repeats
 
 cloud:
   vms: 20

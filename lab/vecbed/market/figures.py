@@ -16,14 +16,14 @@ def of_tasks(summary: dict[str, Any], tally: MarketTally) -> list[Figure]:
     shares = 100 * counts / counts.sum(axis=1, keepdims=True)
     parts = dict(zip(["sold", *SALE_OUTCOMES[1:]], shares.T.tolist(), strict=True))
     figures = [bars("Outcomes by app", "", "Arrivals (%)", list(apps), parts), _demand(tally)]
-    if len(tally.by_segment.arrivals) > 1:
+    if tally.scenario.road.rsus > 1 and not tally.scenario.road.trace:
         sums = tally.by_segment
         arrivals, note = sums.arrivals.sum(axis=1), "Slow segments hold more vehicles."
         traces = [
             {
                 "type": "bar",
                 "name": name,
-                "y": column.tolist(),
+                "y": column[:-1].tolist(),
                 "marker": {"color": COLOURS[colour]},
             }
             for name, column, colour in (
@@ -31,7 +31,7 @@ def of_tasks(summary: dict[str, Any], tally: MarketTally) -> list[Figure]:
                 ("Not sold", arrivals - sums.arrivals[:, SOLD], 6),
             )
         ]
-        prices = [{"type": "bar", "y": values(ratio(sums.of["price"], sums.of["offers"]))}]
+        prices = [{"type": "bar", "y": values(ratio(sums.of["price"], sums.of["offers"])[:-1])}]
         figures += [
             plot("Along the road", note, traces, "RSU", "Arrivals", barmode="stack"),
             plot("Prices along the road", "Mean of the offers.", prices, "RSU", "Price ($/GI)"),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vecbed import wording
-from vecbed.tally import Figures, Tally, accumulate, mean
+from vecbed.tally import Figures, Tally, accumulate, mean, segments
 from vecbed.task_table import Columns
 from vecbed_core.market.rows import OFFERED
 from vecbed_core.market.scenario import Market
@@ -40,7 +40,8 @@ class MarketTally(Tally):
         super().__init__(scenario)
         self.scenario = scenario
         self.by_app = Sums(len(scenario.apps))
-        self.by_segment = Sums(scenario.road.rsus)
+        self.by_segment = Sums(scenario.road.rsus + 1)
+        self.by_site = self.by_segment.arrivals
         self.by_bin = Sums(self.timeline.bins)
         for series in (self.by_bin.arrivals, *self.by_bin.of.values()):
             self.timeline.follow(series)
@@ -58,7 +59,7 @@ class MarketTally(Tally):
 
     def count(self, rows: Columns) -> None:
         self.by_app.add(rows["app"], rows)
-        self.by_segment.add(rows["rsu"] % self.scenario.road.rsus, rows)
+        self.by_segment.add(segments(rows, self.scenario.road.rsus), rows)
         answered = rows["outcome"] <= REFUSED_SPEED
         bins = np.searchsorted(self.price_edges[1:-1], rows["price"][answered])
         accumulate(self.answers_by_price, 2 * bins + (rows["outcome"][answered] != SOLD))

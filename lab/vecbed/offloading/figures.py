@@ -25,7 +25,8 @@ _PERCENTS = [0.01, *np.arange(0.5, 99.1, 0.5).tolist(), 99.5, 99.9]
 
 
 def of_tasks(summary: dict[str, Any], tally: OffloadingTally) -> list[Figure]:
-    return [_distribution(tally), _stages(summary), _shares(summary), _road(tally)]
+    figures = [_distribution(tally), _stages(summary), _shares(summary)]
+    return figures if tally.scenario.road.trace else [*figures, _road(tally)]
 
 
 def over_time(tally: OffloadingTally, draw: OverTime) -> list[Figure]:
@@ -94,8 +95,8 @@ def _shares(summary: dict[str, Any]) -> Figure:
 
 
 def _road(tally: OffloadingTally) -> Figure:
-    succeeded = tally.by_segment[:, SUCCESS]
-    failed = tally.by_segment.sum(axis=1) - succeeded
+    succeeded = tally.by_site[:-1, SUCCESS]
+    failed = tally.by_site[:-1].sum(axis=1) - succeeded
     traces = [
         {"type": "bar", "y": counts.tolist(), "name": name, "marker": {"color": COLOURS[colour]}}
         for name, counts, colour in (("Succeeded", succeeded, 0), ("Failed", failed, 5))

@@ -52,7 +52,7 @@ def own_runs(scenario: Offloading) -> Iterable[Columns]:
     """Short runs of `fixed`, on seeds that no scenario can have, so that they foretell nothing."""
     for index, load in enumerate(_OWN_LOADS):
         changes = {"policy": "fixed", "policy_options": {}, "clock": "virtual", "scale": 1}
-        changes["events"] = []
+        changes |= {"events": [], "workload": scenario.workload.model_copy(update={"tasks": None})}
         run = scenario.model_copy(
             update=changes | {"vehicles": max(1, round(load * scenario.vehicles))}
         )

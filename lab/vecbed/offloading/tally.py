@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vecbed.distribution import Distribution
-from vecbed.tally import Figures, Tally, accumulate, mean, named
+from vecbed.tally import Figures, Tally, accumulate, mean, named, segments
 from vecbed.task_table import Columns
 from vecbed_core.offloading import Offloading
 from vecbed_core.rows import STAGES
@@ -26,7 +26,7 @@ class OffloadingTally(Tally):
         self._sums = {
             name: np.zeros(self._tasks.shape) for name in [*_SUMMED, "energy_j", "energy_known"]
         }
-        self.by_segment = np.zeros((scenario.road.rsus, len(OUTCOME_NAMES)), np.int64)
+        self.by_site = np.zeros((scenario.road.rsus + 1, len(OUTCOME_NAMES)), np.int64)
         self.service_s = Distribution(len(scenario.apps))
         self.tasks_by_bin = self.timeline.follow(np.zeros((bins, *kinds), np.int64))
         self.qoe_by_bin = self.timeline.follow(np.zeros(bins))
@@ -47,8 +47,8 @@ class OffloadingTally(Tally):
             accumulate(self._sums[name], cells, rows[name])
         accumulate(self._sums["energy_j"], cells, np.where(known, rows["energy_j"], 0))
         accumulate(self._sums["energy_known"], cells, known)
-        segments = rows["rsu"] % len(self.by_segment)
-        np.add.at(self.by_segment.reshape(-1), segments * len(OUTCOME_NAMES) + outcome, 1)
+        sites = segments(rows, self.scenario.road.rsus)
+        np.add.at(self.by_site.reshape(-1), sites * len(OUTCOME_NAMES) + outcome, 1)
         succeeded = outcome == SUCCESS
         self.service_s.add(rows["service_time_s"][succeeded], app[succeeded])
 

@@ -13,7 +13,7 @@ import numpy as np
 from librt.vecs import vec
 from numpy.typing import NDArray
 
-from vecbed import __version__, comparison, folder, wording
+from vecbed import __version__, folder, wording
 from vecbed.display import progress_bars, show_table
 from vecbed.interrupts import Interrupts
 from vecbed.workers import LocalWorkers, answers
@@ -168,7 +168,7 @@ def _earlier_rows(path: Path, key: str) -> dict[str, Row]:
         state = json.loads(_state_of(path).read_bytes())
         rows: dict[str, Row] = state["rows"]
         lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-        if state["key"] == key and {*lines} <= {*comparison.as_csv([*rows.values()]).splitlines()}:
+        if state["key"] == key and {*lines} <= {*folder.as_csv([*rows.values()]).splitlines()}:
             return rows
         if not path.exists():
             return {}
@@ -186,7 +186,7 @@ def _save(path: Path, key: str, rows: dict[str, Row]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     state = {"format_version": FORMAT_VERSION, "key": key, "rows": rows}
     folder.replace(_state_of(path), json.dumps(state))
-    folder.replace(path, comparison.as_csv([rows[name] for name in learners.NAMES if name in rows]))
+    folder.replace(path, folder.as_csv([rows[name] for name in learners.NAMES if name in rows]))
 
 
 def _show(table: list[Row], path: Path) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vecbed import comparison, estimates, folder, report
+from vecbed import estimates, folder, report
 from vecbed.figures import Figure, plot
 from vecbed.streams import composite
 from vecbed.streams.composite import Array
@@ -64,7 +64,7 @@ class Ranking:
         path.mkdir(parents=True, exist_ok=True)
         table = self.table()
         full = [{**row, **self.ranks[str(row["name"])]} for row in table]
-        folder.replace(path / "ranks.csv", comparison.as_csv(full))
+        folder.replace(path / "ranks.csv", folder.as_csv(full))
         page = report.page("ranking.html", ranking=self, table=table, figures=self._plots())
         folder.replace(path / "report.html", page)
         return path.resolve()

@@ -60,7 +60,7 @@ class Gauge:
         self._edges_s = np.cumsum([LEAD_IN_S, *(level.hold_s for level in levels)])
         self._worth = "payment" if scenario.kind == "market" else "qoe_pct"
         outcomes = np.array(labels_of(scenario)["outcome"])
-        self._unasked = np.isin(outcomes, ["blocked", "uncached"])
+        self._unasked = np.isin(outcomes, ["blocked", "uncached", "uncovered"])
         self._timeouts = outcomes == "decision_timeout"
         self._lost = np.char.startswith(outcomes, "testbed")
         self._counts = np.zeros((len(levels), len(outcomes)), np.int64)

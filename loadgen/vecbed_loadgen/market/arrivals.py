@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from math import log, nan, sqrt
+from math import nan
 from typing import Final, final
 
 from librt.strings import BytesWriter
 from mypy_extensions import mypyc_attr
 
-from vecbed_core.draws import Draws
 from vecbed_core.heap import Entry, Heap
+from vecbed_core.laws import Law
 from vecbed_core.layout import FLEET_SIZE
 from vecbed_core.market.rows import Purchase
 from vecbed_core.market.terms import LOST, Arrival, MarketApp
 from vecbed_core.market.world import MarketWorld
 from vecbed_loadgen.block import Source
-from vecbed_loadgen.market.device import Population, Sampler
+from vecbed_loadgen.market.device import Population
+from vecbed_loadgen.sampler import Sampler
 from vecbed_loadgen.tide import Tide
 
 
@@ -25,23 +26,8 @@ class _Habits:
         settings, seed = world.scenario.apps[app.name], world.scenario.seed
         self.app: Final = app
         self.input_kb: Final = Sampler(settings.input_kb, seed, "sizes")
-        self._gap_s: Final[float] = settings.gap_s
-        self._shape: Final[float] = settings.gap_shape
-        self._draws: Final = Draws(seed, "arrivals")
-
-    def gap_s(self, task_id: int) -> float:
-        """By Marsaglia and Tsang, "A Simple Method for Generating Gamma Variables"."""
-        if self._shape == 1.0:
-            return -self._gap_s * log(1.0 - self._draws.uniform(task_id, 0))
-        d, attempt = self._shape - 1.0 / 3.0, 0
-        while True:
-            x = self._draws.normal(task_id, attempt)
-            root = 1.0 + x / sqrt(9.0 * d)
-            v = root * root * root
-            chance = log(1.0 - self._draws.uniform(task_id, attempt + 1))
-            if v > 0.0 and chance < 0.5 * x * x + d - d * v + d * log(v):
-                return self._gap_s * d * v / self._shape
-            attempt += 2
+        law = Law(settings.gap_s, settings.gap_s, settings.gap_shape, "gamma")
+        self.gap_s: Final = Sampler(law, seed, "arrivals")
 
 
 @final
@@ -103,11 +89,11 @@ class Arrivals(Source):
         self.peek(nan).write(out, LOST, until_s, 0.0)
 
     def _plan(self, stream: _Stream, after_s: float) -> None:
-        gap_s = stream.habits.gap_s(stream.task_id)
+        gap_s = stream.habits.gap_s.value(stream.task_id)
         due_s = after_s + gap_s
         if not self._tide.calm:
             due_s = self._tide.of_stream(stream.vehicle, stream.habits.app.index, after_s, gap_s)
-        self._streams.push(stream, due_s)
+        self._streams.push(stream, self._road.after_driving(stream.vehicle, after_s, due_s))
 
     def _first(self) -> _Stream:
         stream = self._streams.first

@@ -23,7 +23,8 @@ from vecbed_core.market.messages import (
     Quote,
 )
 from vecbed_core.market.rows import Purchase
-from vecbed_core.market.terms import EXPIRED, NO_SERVICE, SHED, SOLD, UNANSWERED
+from vecbed_core.market.terms import EXPIRED, NO_SERVICE, OUT_OF_RANGE, SHED, SOLD, UNANSWERED
+from vecbed_core.road import UNCOVERED
 from vecbed_core.runtime import Alarm, Message, Runtime, TaskMessage
 from vecbed_loadgen.block import Block
 from vecbed_loadgen.market.arrivals import Arrivals, Traffic
@@ -68,7 +69,9 @@ class Buyers(Block):
         timer = Notice(self.address, arrival.id, 0.0, TIME_UP)
         errand = _Errand(purchase, self._population.device_of(arrival), timer)
         self._errands[arrival.id] = errand
-        if self._has_outages and self._is_down(arrival.rsu):
+        if arrival.rsu == UNCOVERED:
+            self._end(errand, OUT_OF_RANGE)
+        elif self._has_outages and self._is_down(arrival.rsu):
             self._end(errand, NO_SERVICE)
         else:
             self.runtime.agenda.push(timer, arrival.created_s + self._world.decision_timeout_s)

@@ -6,12 +6,11 @@ power that still meets that deadline.
 
 from __future__ import annotations
 
-from math import exp, expm1, inf, log
+from math import expm1, inf, log
 from typing import TYPE_CHECKING, Final, final
 
 from mypy_extensions import mypyc_attr
 
-from vecbed_core.draws import Draws
 from vecbed_core.market.terms import (
     REFUSED_POWER,
     REFUSED_PRICE,
@@ -20,10 +19,10 @@ from vecbed_core.market.terms import (
     Arrival,
     Offer,
 )
+from vecbed_loadgen.sampler import Sampler
 
 if TYPE_CHECKING:
     from vecbed_core.market.scenario import Market
-    from vecbed_core.settings import Law
 
 _LN_2: Final = log(2.0)
 
@@ -68,22 +67,6 @@ class Device:
         if self.power_w(complexity, offer) > self._power_cap_w:
             return REFUSED_POWER
         return SOLD if offer.price <= self.reservation_price(complexity, offer) else REFUSED_PRICE
-
-
-@final
-class Sampler:
-    def __init__(self, law: Law, seed: int, purpose: str) -> None:
-        self._low: Final[float] = law.low
-        self._width: Final[float] = law.high - law.low
-        self._sigma: Final[float] = law.sigma
-        self._draws: Final = Draws(seed, purpose)
-
-    def value(self, task_id: int) -> float:
-        if self._sigma > 0.0:
-            return self._low * exp(self._sigma * self._draws.normal(task_id, 0))
-        if self._width > 0.0:
-            return self._low + self._width * self._draws.uniform(task_id, 0)
-        return self._low
 
 
 @final

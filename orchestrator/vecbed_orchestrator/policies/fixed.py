@@ -11,7 +11,8 @@ from typing import Final, final
 
 from vecbed_core.draws import pick
 from vecbed_core.errors import InputError, choices
-from vecbed_core.task import ROUTE_NAMES, ROUTES, Route, Task, route_code
+from vecbed_core.road import UNCOVERED
+from vecbed_core.task import CLOUD_CELLULAR, ROUTE_NAMES, ROUTES, Route, Task, route_code
 from vecbed_orchestrator.policy import NativePolicy, Setup, View
 
 _TABLE_2: Final = {
@@ -44,7 +45,10 @@ class Fixed(NativePolicy):
         ]
 
     def decide(self, task: Task, view: View) -> Route:
-        return ROUTES[pick(self._weights[task.profile.index], self._setup.draw(task))]
+        weights, draw = self._weights[task.profile.index], self._setup.draw(task)
+        if task.rsu != UNCOVERED:
+            return ROUTES[pick(weights, draw)]
+        return view.routes[pick(weights[CLOUD_CELLULAR:], draw)]  # cellular, if none has a share
 
 
 def _read(app: str, row: object, setup: Setup) -> list[float]:

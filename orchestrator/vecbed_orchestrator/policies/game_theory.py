@@ -13,6 +13,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
+from vecbed_core.road import UNCOVERED
 from vecbed_core.task import Route, Task
 from vecbed_orchestrator.policy import NativePolicy, Setup, View
 
@@ -60,6 +61,8 @@ class GameTheory(NativePolicy):
         self._regions: dict[int, Products] = {}
 
     def decide(self, task: Task, view: View) -> Route:
+        if task.rsu == UNCOVERED:
+            return Route.CLOUD_CELLULAR
         region, vehicle = task.vehicle // self._vehicles, task.vehicle % self._vehicles
         if region not in self._regions:
             self._regions[region] = Products(self._vehicles, _FIRST_FACTOR)

@@ -12,6 +12,7 @@ from typing import Final, final
 
 from librt.vecs import vec
 
+from vecbed_core.road import UNCOVERED
 from vecbed_core.task import LOCAL, ROUTES, Route, Task, route_code
 from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
 
@@ -31,6 +32,8 @@ class Mab(NativePolicy):
         self._begun = False
 
     def decide(self, task: Task, view: View) -> Route:
+        if task.rsu == UNCOVERED:
+            return Route.CLOUD_CELLULAR
         if not self._begun:
             self._begin(task, view)
         size = min(1.0, max(0.0, (task.length_mi - self._shortest_mi) / self._range_mi))

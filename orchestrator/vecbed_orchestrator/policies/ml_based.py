@@ -16,7 +16,8 @@ from typing import Any, Final, final
 from librt.vecs import vec
 
 from vecbed_core.draws import pick
-from vecbed_core.task import LOCAL, ROUTE_NAMES, ROUTES, Route, Task
+from vecbed_core.road import UNCOVERED
+from vecbed_core.task import CLOUD_CELLULAR, LOCAL, ROUTE_NAMES, ROUTES, Route, Task
 from vecbed_orchestrator.models import numbers, reading
 from vecbed_orchestrator.policy import NativePolicy, Setup, View
 
@@ -76,7 +77,9 @@ class MlBased(NativePolicy):
             time_s = _affine(models.service_time, inputs)
             if time_s < best_s and models.succeeds(inputs):
                 best, best_s = route, time_s
-        if best < 0:
+        if task.rsu == UNCOVERED:
+            best = CLOUD_CELLULAR
+        elif best < 0:
             best = pick(_FALLBACK_ODDS, self._setup.draw(task))
         chosen = uses_s[best]
         chosen.append(view.time_s)

@@ -10,6 +10,7 @@ from math import floor
 from typing import Final, final
 
 from vecbed_core.draws import pick
+from vecbed_core.road import UNCOVERED
 from vecbed_core.task import LOCAL, ROUTES, Route, Task, route_code
 from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
 
@@ -47,6 +48,8 @@ class Predictive(NativePolicy):
         self.odds = [1.0] * LOCAL
 
     def decide(self, task: Task, view: View) -> Route:
+        if task.rsu == UNCOVERED:
+            return Route.CLOUD_CELLULAR
         self._reach(view.time_s)
         odds = self.odds if view.time_s > self._setup.warmup_s else _WARMUP_ODDS
         return ROUTES[pick(odds, 0.01 + 0.98 * self._setup.draw(task))]

@@ -126,7 +126,7 @@ class Toll(NativePolicy):
         self._mips = vec[float]([edge_mips, cloud_mips, cloud_mips, hardware.onboard_mips])
         self._edge_core = 1.0 / hardware.edge_cores
         self._cloud_core = 1.0 / hardware.cloud_cores
-        self._rsus = hardware.rsus
+        self._vehicles = hardware.vehicles
         self._least_network_s = vec[float]([inf] * len(self._paths))
         self._forecast = Forecast(len(apps), memory_s)
 
@@ -179,7 +179,7 @@ class Toll(NativePolicy):
             path[i].tariff.observe(time_s, ticket.strains[i], blame * lost_pct, qoe_pct)
 
     def _quote(self, task: Task, view: View) -> None:
-        time_s, rsu, region = view.time_s, task.rsu, task.rsu // self._rsus
+        time_s, rsu, region = view.time_s, max(0, task.rsu), task.vehicle // self._vehicles
         for i in range(len(self._links)):
             link = self._links[i]
             size_kb = task.output_kb if i & 1 else task.input_kb

@@ -91,7 +91,7 @@ class RemoteOffloading(Proxy, Policy):
         task.length_mi = subject.length_mi
         task.deadline_s = subject.deadline_s
         seen.time_s = view.time_s
-        seen.routes.extend(self._routes)
+        seen.routes.extend(self._routes[-len(view.routes) :])
         seen.rsu_utilisation = view.rsu_utilisation
         seen.edge_utilisation = view.edge_utilisation
         seen.cloud_utilisation = view.cloud_utilisation

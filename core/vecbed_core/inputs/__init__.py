@@ -1,0 +1,1 @@
+"""The files that a scenario names: a trace of vehicles, RSU sites, and tasks to replay."""

@@ -1,0 +1,59 @@
+"""Draws from a scenario's laws. Each depends on the seed, the purpose and the task alone."""
+
+from __future__ import annotations
+
+from math import exp, gamma, log, pow, sqrt
+from typing import TYPE_CHECKING, Final, final
+
+from vecbed_core.draws import Draws
+
+if TYPE_CHECKING:
+    from vecbed_core.laws import Law
+
+_KINDS: Final = ["uniform", "exponential", "lognormal", "normal", "gamma", "weibull", "pareto"]
+_LEAST: Final = 1e-9  # of the mean, so that nothing drawn from a named law is 0
+
+
+@final
+class Sampler:
+    def __init__(self, law: Law, seed: int, purpose: str) -> None:
+        kind: str = "exponential" if law.kind == "gamma" and law.shape == 1 else law.kind
+        self._kind: Final = _KINDS.index(kind)
+        self._width: Final[float] = law.high - law.low
+        self._shape: Final[float] = law.shape
+        self._scale: Final[float] = law.low / (gamma(1 + 1 / law.shape) if kind == "weibull" else 1)
+        self._draws: Final = Draws(seed, purpose)
+
+    def value(self, task_id: int) -> float:
+        if self._kind:
+            return self._scale * max(_LEAST, self._multiple(task_id))
+        if self._width > 0.0:
+            return self._scale + self._width * self._draws.uniform(task_id, 0)
+        return self._scale
+
+    def _multiple(self, task_id: int) -> float:
+        kind, shape = self._kind, self._shape
+        if kind == 2:
+            return exp(shape * self._draws.normal(task_id, 0))
+        if kind == 3:
+            return 1.0 + shape / max(self._scale, 1e-300) * self._draws.normal(task_id, 0)
+        if kind == 4:
+            return self._gamma(task_id) / shape
+        exponential = -log(1.0 - self._draws.uniform(task_id, 0))
+        if kind == 5:
+            return pow(exponential, 1.0 / shape)
+        return exponential if kind == 1 else (shape - 1.0) / shape * exp(exponential / shape)
+
+    def _gamma(self, task_id: int) -> float:
+        """By Marsaglia and Tsang, "A Simple Method for Generating Gamma Variables"."""
+        small = self._shape < 1.0
+        boost = pow(self._draws.uniform(task_id, 1 << 40), 1.0 / self._shape) if small else 1.0
+        d, attempt = self._shape + float(small) - 1.0 / 3.0, 0
+        while True:
+            x = self._draws.normal(task_id, attempt)
+            root = 1.0 + x / sqrt(9.0 * d)
+            v = root * root * root
+            chance = log(1.0 - self._draws.uniform(task_id, attempt + 1))
+            if v > 0.0 and chance < 0.5 * x * x + d - d * v + d * log(v):
+                return boost * d * v
+            attempt += 2
