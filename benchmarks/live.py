@@ -23,11 +23,16 @@ def against_virtual(ours: dict, model: dict) -> str:
 
 def describe(scale: int, live: Measured, virtual: Measured) -> str:
     ours = live.summary
+    cpu_s = {each["name"]: each["cpu_s"] for each in ours["services"]} | {
+        "driver": live.driver_cpu_s
+    }
+    costs = ", ".join(f"{name} {1e6 * each / live.rows:.1f}" for name, each in cpu_s.items())
     return (
         f"{scale:5} {ours['vehicles'] * scale:8,} {live.rows / ours['duration_s']:7,.0f} "
         f"{ours['lateness_ms']['p50']:6.1f} {ours['lateness_ms']['p99']:6.1f} "
         f"{'yes' if ours['faithful'] else 'NO':>8} {live.first_task_s:7.1f} "
         f"{live.pss_mb:6,.0f} {live.rss_mb:6,.0f}  {against_virtual(ours, virtual.summary)}"
+        f"\n      slowest scrape {live.scrape_ms:.0f} ms; CPU for each task, us: {costs}"
     )
 
 
@@ -43,7 +48,7 @@ def main() -> None:
     require_compiled()
     print("Targets: at scale 1, p99 lateness of 5 ms and a first task in 10 s; scale 60 faithful")
     print("in 1,500 MB; within 1 point of virtual on failures and QoE, and 3% on service time;")
-    print("15 times the unary baseline.\n")
+    print("15 times the unary baseline; a scrape in 100 ms.\n")
     print(f"{'':23}{'lateness, ms':>13}{'first':>17}{'memory, MB':>14}")
     print("scale vehicles tasks/s    p50    p99 faithful task, s    PSS    RSS", end="")
     print("  live less virtual")

@@ -1,4 +1,4 @@
-"""Loading large traces, and running on one. It writes its own, in SUMO's form, to a scratch folder."""
+"""Loading large traces, and running on one. It writes its own, in the form of SUMO's."""
 
 import os
 import subprocess

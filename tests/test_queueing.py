@@ -25,7 +25,7 @@ def uploads(transfers, buffer="1 h"):
 
     link = {"bandwidth": "10 Mbps", "buffer": buffer}
     world = World(scenario_file.load(one_app(cloud_share="0%"), [("links.cellular", link)]))
-    runtime = LiveRuntime(world, [0] * world.layout.nodes)  # all but the cloud are elsewhere
+    runtime = LiveRuntime(world, [0] * world.layout.nodes, 1, 1)  # all but the cloud are elsewhere
     runtime.add(Cloud(runtime, world, 0, Meter()))
     jobs = []
     for start_s, size_kb in transfers:
