@@ -30,7 +30,7 @@ def table_of(text):
     [
         "name,size\na,1234.5\nb,0.25\n",
         "\ufeffName;SIZE\r\na;1234,5\r\n;\r\nb;0,25\r\n",
-        "My results;;\n\nname;size;\na;1.234,5;\nb;0,25;\n",
+        "My results;;\n\nname;size;\na;1.234,5;\nb;0,25;\nTotal;1.234,75;\n",
         'Saved today\n name \t size \n"a"\t1,234.5\nb\t25%\n',
         ',name,size\n0,a,"1234,5"\n1,b,"0,25"',
     ],

@@ -1,6 +1,7 @@
 """The `vecbed` command. Each command imports what it needs, so that `--help` is quick."""
 
 import gc
+import io
 import os
 import shlex
 import sys
@@ -340,6 +341,8 @@ def scenarios(
 def main() -> None:
     gc.set_threshold(50_000)  # the default spends a tenth of start-up on collecting imports
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")  # or its idle threads spin for 0.1 s
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="vecbed")
     except VecbedError as error:

@@ -140,6 +140,8 @@ def _alternatives(source: Table, keys: list[str]) -> tuple[list[str], Array]:
     if swept:
         source.keep(np.array(source.texts("app")) == estimates.ALL)
     column = next(filter(source.has, ["algorithm", "learner", "policy", "name"]), source.names[0])
+    if key_of(column) in keys:
+        source.first_of(["algorithm", "name"])
     names, matrix = source.texts(column), np.column_stack([source.numbers(key) for key in keys])
     rows: dict[str, list[int]] = {}
     for row, name in enumerate(names):
