@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+import vecbed
 from support import assert_accounted_for, columns, one_app
 from vecbed import InputError
 from vecbed_core import scenario_file
@@ -79,6 +80,12 @@ def test_each_law_is_the_distribution_of_that_name(virtual, law):
         pytest.approx(LAWS[law].mean()),
         scenario_file.load(scenario).apps["only"].gap_s.law,
     )
+
+
+def test_a_sweeps_workers_draw_from_the_same_laws(virtual):
+    scenario = one_app(length="pareto 5000 MI shape 2") | {"preset": "city"}
+    [row, _] = vecbed.sweep(scenario, seeds=1, duration=20, warmup=0, quiet=True).rows
+    assert row["service_time_s"] == virtual(scenario).summary["service_time_s"]
 
 
 def test_constant_gaps_are_out_of_step_and_idle_periods_are_empty(virtual):

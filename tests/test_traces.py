@@ -243,6 +243,7 @@ def test_sites_and_settings_that_do_not_fit_the_trace_are_refused(trace, sites, 
         load(TRACES / trace, sites=sites and write_sites(sites), **road)
 
 
-def test_a_trace_sets_the_number_of_vehicles():
+def test_a_trace_sets_the_number_of_vehicles_and_the_end_of_forever():
+    assert scenario_file.load("city", [("duration", "forever")]).duration_s == 300
     with pytest.raises(InputError, match="vehicles: the trace and its sites make this"):
         vecbed.run("city", vehicles=100)

@@ -24,6 +24,7 @@ from vecbed_core.errors import InputError, choices
 MAX_BYTES = 2_000_000_000
 MAX_CELLS = 100_000_000
 _SEPARATORS = "\t;|,"  # where several fit, commas are the likeliest to be part of the text
+_ASIDES = "#", "```"
 _TOTALS = {"total", "totals", "total:", "grand total"}
 _SPACES = str.maketrans({"\u2212": "-"} | dict.fromkeys(" \u00a0\u202f\u2009'\u2019"))
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
@@ -181,7 +182,9 @@ class Table:
         for line in reader:
             cells = [cell.strip() for cell in line]
             filled = len(cells) - cells.count("")
-            if not filled or cells == header or _is_aside(cells[0], filled < width):
+            if not filled or cells == header or (filled < width and cells[0].startswith(_ASIDES)):
+                continue
+            if header and cells[0].lower() in _TOTALS:
                 continue
             if not header:
                 header = cells if filled >= min(width, max(2, width - 1)) else []
@@ -199,11 +202,6 @@ class Table:
             raise InputError(f"{self.path} needs a header: a first row that names the columns.")
         self._lines, everything = np.asarray(lines), np.array(cells_kept, object)
         return [*filter(None, header)], [everything[i :: len(kept)] for i in range(len(kept))]
-
-
-def _is_aside(first_cell: str, is_short: bool) -> bool:
-    """A comment, a fence, or a spreadsheet's row of totals."""
-    return first_cell.lower() in _TOTALS or (is_short and first_cell.startswith(("#", "```")))
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:

@@ -162,6 +162,7 @@ class _Suite:
                             "keep what `learn` needs in view.note, and bound any history."
                         )
                 before = tasks, snapshot
+            raise _Inapplicable("The scenario's trace or tasks end too soon to tell.")
         finally:
             tracemalloc.stop()
 

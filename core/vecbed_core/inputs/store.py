@@ -54,6 +54,9 @@ def derived(scenario: Scenario) -> dict[str, Any]:
     span_s, present, tasks_per_s = scenario.duration_s, 1.0, None
     if "sites" in arrays:
         starts_s, ends_s = arrays["visit_from_s"], arrays["visit_until_s"]
+        if scenario.endless and ends_s.max() > 0:
+            span_s = float(ends_s.max())
+            given["duration"] = units.TIME.write(span_s)
         if (scenario.arrivals is None and span_s > ends_s.max() + 1e-6) or ends_s.max() <= 0:
             length, span = (units.TIME.write(round(float(s), 6)) for s in (ends_s.max(), span_s))
             raise InputError(f"duration: it is {span}, and the trace ends after {length}.")
