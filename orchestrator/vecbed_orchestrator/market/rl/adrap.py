@@ -14,6 +14,8 @@ from vecbed_orchestrator.market.rl.agent import CELLS, Imagined, staged
 from vecbed_orchestrator.market.rl.bnn import Classifier, Regression
 from vecbed_orchestrator.market.rl.experience import Array, Experience
 
+# The paper's 0.1 is so narrow that ten draws of the latent input all miss, and holds read short.
+HOLD_NOISE = 0.3
 _MOST_HOLDS = 256  # at once in an imagined cell
 
 
@@ -38,7 +40,7 @@ def networks(data: Experience) -> tuple[Classifier, Regression]:
     holds = np.log(np.maximum(held_s, 1e-6) / data.work_gi)[sold, None]
     return (
         Classifier(inputs[data.answered], sold[data.answered]),
-        Regression(inputs[sold], holds, running[sold]),
+        Regression(inputs[sold], holds, running[sold], HOLD_NOISE),
     )
 
 

@@ -109,12 +109,13 @@ class Bnn(nn.Module):
 
 
 class Regression:
-    """A network for real targets, which it standardises before adding the paper's noise."""
+    """A network for real targets, which it standardises before adding `noise`."""
 
-    NOISE = 0.1
-
-    def __init__(self, inputs: Array, targets: Array, censored: Array | None = None) -> None:
+    def __init__(
+        self, inputs: Array, targets: Array, censored: Array | None = None, noise: float = 0.1
+    ) -> None:
         """A target that is `censored` is known only to be at least its value."""
+        self._noise = noise
         self._censored = np.zeros(len(targets), bool) if censored is None else censored
         known = targets[~self._censored] if not self._censored.all() else targets
         self._centre, self._scale = known.mean(axis=0), known.std(axis=0) + 1e-6
@@ -123,7 +124,7 @@ class Regression:
 
     def fit(self, epochs: int, draws: int) -> Generator[float]:
         def likelihood(outputs: Tensor, targets: Tensor) -> Tensor:
-            errors = (outputs - targets[:, :-1]) / self.NOISE
+            errors = (outputs - targets[:, :-1]) / self._noise
             at_least = torch.special.log_ndtr(errors)
             return torch.where(targets[:, -1:] > 0, at_least, -0.5 * errors**2).sum(dim=2)
 
@@ -132,7 +133,7 @@ class Regression:
 
     def sample(self, inputs: Array) -> Array:
         outputs = self.network.sample(inputs, 1)[0]
-        noisy: Array = outputs + self.NOISE * torch.randn(outputs.shape).numpy()
+        noisy: Array = outputs + self._noise * torch.randn(outputs.shape).numpy()
         result: Array = self._centre + self._scale * noisy
         return result
 
