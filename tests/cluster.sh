@@ -28,8 +28,7 @@ for n in 2 3; do
   until [ -e "apart-$n" ]; do sleep 0.1; done
   ip link add "port$n" type veth peer name "eth$n" netns $!
   ip link set "port$n" master lan up
-done
-for n in 2 3; do
+  # One at a time, or both pick the same socket's name in the folder that they share.
   until grep -q "Ray runtime started" "worker-$n.log"; do sleep 0.2; done
 done
 touch ready

@@ -100,7 +100,11 @@ def test_a_signal_ends_a_run_whose_policy_is_stuck():
 
 def test_a_terminal_gets_a_panel():
     ours, theirs = pty.openpty()
-    process = endless(stdout=theirs, env=os.environ | {"TERM": "xterm"})
+    process = endless(
+        stdout=theirs,
+        env=os.environ | {"TERM": "xterm"},
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # even under nohup
+    )
     shown = b""
     while b"routes" not in shown:
         shown += os.read(ours, 4096)

@@ -61,8 +61,13 @@ class RaySession:
         (self._folder / "ray_bootstrap_config.yaml").write_text("{}")
         environ = dict(os.environ)
         if address is None:
-            # The user's own Ray settings describe some other cluster.
-            environ = {key: value for key, value in environ.items() if not key.startswith("RAY_")}
+            # The user's own Ray settings describe some other cluster, and Ray's agents would send
+            # their loopback calls through a proxy.
+            environ = {
+                key: value
+                for key, value in environ.items()
+                if not (key.startswith("RAY_") or key.lower().endswith("_proxy"))
+            }
             environ |= PRIVATE_RAY | {
                 "HOME": str(self._folder),
                 "PYTHONUSERBASE": site.getuserbase(),
