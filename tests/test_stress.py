@@ -97,6 +97,12 @@ def test_a_ramp_stops_above_the_limit_and_a_threshold_sets_the_exit_code():
     assert rendered(Path("out/report.html").resolve()).count('class="main-svg"') >= 4
 
 
+def test_every_level_is_judged_though_the_run_is_shorter_than_a_tasks_time_out():
+    result = vecbed.stress(policy="fixed", shape="step", rate=400, hold=1.5, quiet=True)
+    [levels] = result.summary["runs"]
+    assert [each["rate"] for each in levels] == pytest.approx([100, 400, 400, 100], rel=0.3)
+
+
 def test_a_burst_that_is_borne_passes():
     result = vecbed.stress("cell-v", shape="burst", rate=100, hold=1, limit=0.5, quiet=True)
     [levels] = result.summary["runs"]

@@ -60,7 +60,12 @@ class Fleet(Block):
         return self._flights.size
 
     def oldest_s(self) -> float:
-        return self._by_age[0].task.created_s if self._by_age else inf
+        queue, past = self._by_age, 0
+        while past < len(queue) and queue[past].ended:
+            past += 1
+        del queue[:past]
+        self._decided = max(0, self._decided - past)
+        return queue[0].task.created_s if queue else inf
 
     def wake(self, alarm: Alarm) -> None:
         if alarm is self.arrival:

@@ -91,6 +91,12 @@ class Gauge:
                 return "the stress test had passed its limit"
         return None
 
+    def finish(self, dropped: int) -> None:
+        """After a complete run, whose last task may have ended before its last level did."""
+        for index in range(len(self.figures), len(self._counts)):
+            self.figures.append(self._judge(index, dropped))
+            self._show(self.figures[-1])
+
     def _judge(self, index: int, dropped: int) -> Figures:
         counts, (start_s, end_s) = self._counts[index], self._edges_s[index : index + 2]
         asked, limits = int(counts[~self._unasked].sum()), self._limits

@@ -100,7 +100,10 @@ def stress(
         gauge = Gauge(loaded, levels, limits, patience, show.level)
         runs.append(gauge.figures)
         show.run(len(runs))
-        execute(loaded, given, path / f"run-{len(runs)}", None, Display(), ray_address, gauge)
+        into = path / f"run-{len(runs)}"
+        ran = execute(loaded, given, into, None, Display(), ray_address, gauge).summary
+        if ran["complete"]:
+            gauge.finish(ran["dropped"])
         return gauge.figures
 
     if shape == "ramp":
