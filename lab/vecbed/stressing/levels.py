@@ -83,8 +83,7 @@ class Gauge:
         for end_s in self._edges_s[len(self.figures) + 1 :]:
             if recorder.settled_s < end_s:
                 break
-            self.figures.append(self._judge(len(self.figures), recorder.tally.dropped))
-            self._show(self.figures[-1])
+            self._judge_next(recorder.tally.dropped)
             held = [each["verdict"] == "held" for each in self.figures[-self._patience :]]
             more = len(self.figures) < len(self._counts)
             if more and len(held) == self._patience and not any(held):
@@ -93,9 +92,12 @@ class Gauge:
 
     def finish(self, dropped: int) -> None:
         """After a complete run, whose last task may have ended before its last level did."""
-        for index in range(len(self.figures), len(self._counts)):
-            self.figures.append(self._judge(index, dropped))
-            self._show(self.figures[-1])
+        while len(self.figures) < len(self._counts):
+            self._judge_next(dropped)
+
+    def _judge_next(self, dropped: int) -> None:
+        self.figures.append(self._judge(len(self.figures), dropped))
+        self._show(self.figures[-1])
 
     def _judge(self, index: int, dropped: int) -> Figures:
         counts, (start_s, end_s) = self._counts[index], self._edges_s[index : index + 2]
