@@ -15,7 +15,7 @@ from setuptools import find_packages, setup
 ROOTS = ["proto", "core", "loadgen", "services", "orchestrator", "deploy", "lab"]
 COMPILED = {
     "core/vecbed_core": (
-        "agenda draws faults formula_link heap layout link messages meter road rows runtime "
+        "agenda draws faults heap layout links/[a-z]* messages meter road rows runtime "
         "sharing task task_map vm world market/messages market/rows market/stock market/terms "
         "market/world inputs/attachment"
     ),
@@ -54,6 +54,7 @@ def extensions() -> list:
         for folder, names in COMPILED.items()
         for name in names.split()
         for path in sorted(Path(folder).glob(f"{name}.py"))
+        if path.stem != "settings"  # pydantic needs its annotations as they are written
     ]
     # The build has none of the run-time dependencies; `make lint` checks types with all of them.
     os.environ["MYPYPATH"] = os.pathsep.join(ROOTS)

@@ -37,7 +37,7 @@ def test_init_writes_a_scenario_and_policy_that_run_and_never_overwrites_them():
     ("arguments", "message"),
     [
         (["higway"], "Did you mean 'highway'"),
-        (["--policy", "ubc-app"], "Valid choices: toll, random"),
+        (["--policy", "ubc-app"], "Did you mean 'ucb-app'? Valid choices: fixed"),
         (["--duration", "60"], "duration: 60 needs a unit"),
         (["--duration", "5s"], "warmup"),
         (["--clock", "wall"], "'live' or 'virtual'"),

@@ -217,7 +217,7 @@ def test_loss_and_time_to_recover_reach_the_summary_the_report_and_a_sweep(virtu
 @pytest.mark.parametrize(
     ("preset", "bad", "message"),
     [
-        ("highway", event("explode"), "events.0.what: must be 'rsu-down'"),
+        ("highway", event("explode"), "events.0.what: there is no event 'explode'"),
         ("highway", event("link", link="wan"), "needs bandwidth, delay or loss"),
         ("highway", event("pause", lasting=None), "pause needs for"),
         ("highway", event("cloud-down", rsus=[1]), "takes no rsus"),

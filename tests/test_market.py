@@ -190,7 +190,7 @@ def test_declining_sells_nothing(virtual):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"policy": "toll"}, "toll is not for market scenarios. Valid choices: thompson"),
+        ({"policy": "toll"}, "toll is not for market scenarios. Valid choices: fixed-price"),
         ({"links.wan.loss": "1%"}, "links: unknown key"),
         ({"devices.speed": "1 to 10 GIPS"}, "devices.speed: 1 needs a unit"),
         ({"devices.gain": "1 to 0.3"}, "the lower end comes first"),

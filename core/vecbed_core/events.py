@@ -1,33 +1,57 @@
 """A scenario's timeline of faults and changes, as it is written. Each applies in every region."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from vecbed_core import units
+from vecbed_core.errors import choices
 from vecbed_core.settings import AnyCase, Delay, Fraction, Number, Settings, Span, Whole
 
 MAX_EVENTS = 1000
-# Each kind of event: the keys that it needs, and those that it may have.
-_KEYS = {
-    "rsu-down": ([], ["for", "rsus"]),
-    "cloud-down": ([], ["for"]),
-    "link-down": (["link"], ["for", "rsus"]),
-    "link": (["link"], ["for", "rsus", "bandwidth", "delay", "loss"]),
-    "pause": (["for"], []),
-    "surge": (["rate"], ["for", "apps", "ramp"]),
-    "mix": (["shares"], ["for"]),
-    "regions": (["active", "for"], []),
-    "kill": (["service"], ["for"]),
+
+
+class Kind(NamedTuple):
+    """A kind of event. `label` may use the fields that `Event.label` fills in."""
+
+    label: str
+    needs: tuple[str, ...]  # keys
+    takes: tuple[str, ...]
+    # The resources that go down: a kind of link, `edge`, `cloud` or `orchestrator`, or with `link`
+    # the one that it names.
+    downs: tuple[str, ...] = ()
+    paces_arrivals: bool = False
+    in_markets: bool = False
+
+
+KINDS = {
+    "rsu-down": Kind("{rsus} down", (), ("for", "rsus"), ("wlan", "man", "edge"), in_markets=True),
+    "cloud-down": Kind("cloud down", (), ("for",), ("cloud",)),
+    "link-down": Kind("{link} cut", ("link",), ("for", "rsus"), ("link",)),
+    "link": Kind("{link}: {changes}", ("link",), ("for", "rsus", "bandwidth", "delay", "loss")),
+    "pause": Kind("orchestrator paused", ("for",), (), ("orchestrator",), in_markets=True),
+    "surge": Kind("{apps} x{rate:g}", ("rate",), ("for", "apps", "ramp"), (), True, True),
+    "mix": Kind("app mix shifts", ("shares",), ("for",), (), True, True),
+    "regions": Kind("{active:.3g} regions active", ("active", "for"), (), (), True, True),
+    "kill": Kind("{service} killed", ("service",), ("for",)),
 }
-What = Literal[
-    "rsu-down", "cloud-down", "link-down", "link", "pause", "surge", "mix", "regions", "kill"
-]
+
+
+def _known(what: str) -> str:
+    if what not in KINDS:
+        raise ValueError(f"there is no event '{what:.40}'. {choices(what, KINDS)}")
+    return what
 
 
 class Event(Settings):
     at_s: Delay
-    what: Annotated[What, AnyCase]
+    what: Annotated[str, AnyCase, AfterValidator(_known)]
     for_s: Span | None = None
     link: Annotated[Literal["wlan", "man", "wan", "cellular"], AnyCase] | None = None
     rsus: list[Annotated[Whole, Field(ge=0)]] | None = Field(None, min_length=1)
@@ -42,6 +66,18 @@ class Event(Settings):
     service: Annotated[str, AnyCase] | None = None
 
     @property
+    def kind(self) -> Kind:
+        return KINDS[self.what]
+
+    @property
+    def capacity(self) -> float:
+        """The part that it leaves of what it strikes."""
+        return 0.0 if self.kind.downs else 1.0 if self.bandwidth is None else self.bandwidth
+
+    def strikes(self, resource: str) -> bool:
+        return resource in (self.link, *self.kind.downs)
+
+    @property
     def until_s(self) -> float:
         """With no `for`, a killed service is started again at once, and all else lasts."""
         return self.at_s + (self.for_s or (0.0 if self.what == "kill" else float("inf")))
@@ -51,19 +87,14 @@ class Event(Settings):
         given = self.model_dump()
         rsus = self.rsus or []
         where = f"RSU {', '.join(map(str, rsus))}" if len(rsus) < 4 else f"{len(rsus)} RSUs"
-        link = f"{self.link}{f' of {where}' if rsus else ''}"
         changes = [f"{key} {given[key]}" for key in ("bandwidth", "delay", "loss") if key in given]
-        return {
-            "rsu-down": f"{where if rsus else 'every RSU'} down",
-            "cloud-down": "cloud down",
-            "link-down": f"{link} cut",
-            "link": f"{link}: {', '.join(changes)}",
-            "pause": "orchestrator paused",
-            "surge": f"{', '.join(self.apps or ['load'])} x{self.rate or 0:g}",
-            "mix": "app mix shifts",
-            "regions": f"{self.active or 0:.3g} regions active",
-            "kill": f"{self.service} killed",
-        }[self.what]
+        fields = {
+            "rsus": where if rsus else "every RSU",
+            "link": f"{self.link}{f' of {where}' if rsus else ''}",
+            "changes": ", ".join(changes),
+            "apps": ", ".join(self.apps or ["load"]),
+        }
+        return self.kind.label.format_map(given | fields)
 
     @model_serializer(mode="wrap")
     def _without_blanks(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -71,7 +102,7 @@ class Event(Settings):
 
     @model_validator(mode="after")
     def _has_its_keys(self) -> Self:
-        needed, optional = _KEYS[self.what]
+        needed, optional = self.kind.needs, self.kind.takes
         given = [key for key in self.model_dump() if key not in ("at", "what")]
         if missing := [key for key in needed if key not in given]:
             raise ValueError(f"{self.what} needs {' and '.join(missing)}.")

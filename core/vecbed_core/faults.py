@@ -14,12 +14,6 @@ if TYPE_CHECKING:
     from vecbed_core.scenario import Scenario
 
 REGIONAL: Final = -1  # in place of a segment, for what a whole region shares
-# What each kind of event strikes, if not the link that it names.
-_STRIKES: Final[dict[str, list[str]]] = {
-    "rsu-down": ["wlan", "man", "edge"],
-    "cloud-down": ["cloud"],
-    "pause": ["orchestrator"],
-}
 
 
 @final
@@ -31,8 +25,7 @@ class Condition:
         self.delay_s = 0.0
         self.kept = 1.0  # the chance that a transfer escapes the events' loss
         for event in events:
-            left = 1.0 if event.bandwidth is None else event.bandwidth
-            self.capacity *= left if event.what == "link" else 0.0
+            self.capacity *= event.capacity
             self.delay_s += event.delay_s or 0.0
             self.kept *= 1.0 - (event.loss or 0.0)
         self.down: Final = self.capacity < 1e-9
@@ -82,8 +75,7 @@ class Faults:
                 [
                     event
                     for event in self._events
-                    if resource in _STRIKES.get(event.what, [event.link or ""])
-                    and (event.rsus is None or segment in event.rsus)
+                    if event.strikes(resource) and (event.rsus is None or segment in event.rsus)
                 ]
             )
         return self._courses[key]

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from vecbed_core import units
 from vecbed_core.events import Event, check_shares
 from vecbed_core.laws import Mean, mean
+from vecbed_core.links.settings import Links
 from vecbed_core.scenario import (
     MAX_APPS,
     ControlSettings,
@@ -20,7 +21,6 @@ from vecbed_core.settings import (
     YEAR_S,
     AnyCase,
     AppName,
-    Bandwidth,
     Compute,
     Delay,
     Fraction,
@@ -29,7 +29,6 @@ from vecbed_core.settings import (
     Settings,
     Span,
     Whole,
-    quantity,
 )
 
 MAX_VMS = 1_000_000
@@ -58,34 +57,6 @@ class WorkloadSettings(Settings):
 
 class HandoverRoad(RoadSettings):
     handover: Annotated[Literal["follow", "origin"], AnyCase]
-
-
-class FormulaSettings(Settings):
-    refresh_s: Span
-    expected_share: Fraction
-    overloaded_reads_s: Span
-    background_per_s: Number = Field(ge=0, le=1e6, alias="background_messages")
-    background_mbps: Annotated[float, *quantity(units.BANDWIDTH)]
-
-
-class LinkSettings(Settings):
-    bandwidth_mbps: Bandwidth
-    propagation_s: Delay
-    jitter_s: Delay
-    loss: Fraction
-    buffer_s: Span
-    formula: FormulaSettings | None = None
-
-
-class ManSettings(LinkSettings):
-    scope: Annotated[Literal["rsu", "region"], AnyCase]
-
-
-class Links(Settings):
-    wlan: LinkSettings
-    man: ManSettings
-    wan: LinkSettings
-    cellular: LinkSettings
 
 
 class ServerSettings(Settings):
@@ -157,7 +128,7 @@ class Offloading(Scenario):
     def problem_with(self, event: Event) -> str | None:
         if event.link == "man" and event.rsus and self.links.man.scope == "region":
             return "this region has one man link (links.man.scope), so it takes no rsus."
-        if self.workload.tasks and event.what in ("surge", "mix", "regions"):
+        if self.workload.tasks and event.kind.paces_arrivals:
             return f"tasks that are replayed (workload.tasks) cannot take a {event.what}."
         return super().problem_with(event)
 

@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails
 from vecbed_core import yaml_text
 from vecbed_core.errors import InputError, choices
 from vecbed_core.inputs import store
+from vecbed_core.links.settings import MODELS
 from vecbed_core.market.scenario import Market
 from vecbed_core.offloading import Offloading
 from vecbed_core.scenario import FORMAT_VERSION, Scenario
@@ -158,15 +159,16 @@ def _over_preset(given: Mapping[str, Any]) -> dict[str, Any]:
 def _merged(base: object, change: object) -> Any:
     if not isinstance(base, Mapping):
         return change
-    if change is None:  # a heading whose keys were all deleted, or `formula: null`
-        return None if "refresh" in base else base
+    if change is None:  # a heading whose keys were all deleted
+        return base
     if not isinstance(change, Mapping):
         return change
     merged = dict(base)
     for key, value in change.items():
         if key not in base and str(key).lower() in base.keys() - change.keys():
             key = key.lower()
-        merged[key] = _merged(base.get(key), value)
+        switched_off = value is None and key in MODELS
+        merged[key] = None if switched_off else _merged(base.get(key), value)
     return merged
 
 

@@ -8,7 +8,7 @@ from vecbed_core.faults import Faults
 from vecbed_core.inputs import store
 from vecbed_core.inputs.hardware import Site, sites_of
 from vecbed_core.layout import Layout
-from vecbed_core.link import Medium
+from vecbed_core.links.link import Medium
 from vecbed_core.road import Ring, Road, Traced
 from vecbed_core.task import apps_of
 
@@ -49,10 +49,3 @@ class World(Ground):
         # VMs are numbered across the RSUs as if each had this many.
         self.vms_per_rsu: Final[int] = max([site.server.vms for site in self.sites])
         self.task_timeout_s: Final[float] = scenario.timeouts.task_s
-        # The mean task's sizes, for which servers quote their links' delays.
-        apps = list(scenario.apps.values())
-        rate: float = sum([app.share / app.gap_s for app in apps])
-        input_kb: float = sum([app.share / app.gap_s * app.input_kb for app in apps])
-        output_kb: float = sum([app.share / app.gap_s * app.output_kb for app in apps])
-        self.typical_input_kb: Final = input_kb / rate
-        self.typical_output_kb: Final = output_kb / rate

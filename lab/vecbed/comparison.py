@@ -25,7 +25,6 @@ def compare(
 
     The first run is the baseline. Runs that differ only in their seed count as repeats.
     """
-    out = None if out is None else Path(out).expanduser()
     folder.check(out)
     settings, summaries, notes = [], [], []
     for path in (each.folder if isinstance(each, Result) else Path(each) for each in folders):
@@ -68,10 +67,9 @@ def compare(
         seen[identity] += 1
         factors["policy"] += f" ({seen[identity]})" if seen[identity] > 1 else ""
         runs.append((factors, summary))
-    out = out or folder.fresh("comparison")
-    out.mkdir(parents=True, exist_ok=True)
-    write(out.resolve(), runs, notes, quiet)
-    return out.resolve()
+    made = folder.made(out, "comparison")
+    write(made, runs, notes, quiet)
+    return made
 
 
 def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Row]:

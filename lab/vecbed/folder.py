@@ -15,11 +15,13 @@ from vecbed_core import scenario_file
 from vecbed_core.errors import InputError
 from vecbed_core.scenario import Scenario
 
+Out = str | os.PathLike[str] | None  # None is a new folder under `runs/`
 
-def check(out: Path | None) -> None:
-    """Refuse now what `claim` would refuse later. It creates nothing."""
+
+def check(out: Out) -> None:
+    """Refuse now what `made` would refuse later. It creates nothing."""
     with _explained(out):
-        folder = Path("runs") if out is None else out.expanduser()
+        folder = Path("runs" if out is None else out).expanduser()
         nearest = next(path for path in (folder, *folder.parents) if path.exists())
         if not nearest.is_dir() or (out is not None and nearest == folder and os.listdir(folder)):
             raise FileExistsError if nearest == folder else OSError(0, f"{nearest} is a file")
@@ -34,20 +36,25 @@ def check_file(out: Path) -> None:
     check(out)
 
 
-def claim(out: Path | None, scenario: Scenario) -> Path:
-    """Make `out`, or a new folder under `runs/`, and write the scenario there."""
+def made(out: Out, label: str) -> Path:
+    """An empty folder: `out`, or one named by the time and `label`."""
     check(out)
     with _explained(out):
-        label = "grpc" if "://" in scenario.policy else scenario.policy.rpartition(":")[2]
-        folder = fresh(label) if out is None else out.expanduser()
+        folder = _fresh(label) if out is None else Path(out).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
-        with (folder / "scenario.yaml").open("x", encoding="utf-8") as file:
-            file.write(scenario_file.dump(scenario))
     return folder.resolve()
 
 
+def claim(out: Out, scenario: Scenario) -> Path:
+    """The same for a run. Of two that race for it, only one can write its scenario there."""
+    folder = made(out, "grpc" if "://" in scenario.policy else scenario.policy.rpartition(":")[2])
+    with _explained(out), (folder / "scenario.yaml").open("x", encoding="utf-8") as file:
+        file.write(scenario_file.dump(scenario))
+    return folder
+
+
 @contextlib.contextmanager
-def _explained(out: Path | None) -> Iterator[None]:
+def _explained(out: Out) -> Iterator[None]:
     try:
         yield
     except FileExistsError:
@@ -66,8 +73,7 @@ def replace(path: Path, text: str) -> None:
     os.replace(draft, path)
 
 
-def fresh(label: str) -> Path:
-    """Make a new folder under `runs/`."""
+def _fresh(label: str) -> Path:
     label = re.sub(r"[^\w-]", "", label)[:40]
     name = f"{datetime.now():%Y%m%d-%H%M%S}-{label}"
     Path("runs").mkdir(exist_ok=True)

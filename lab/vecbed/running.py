@@ -6,7 +6,6 @@ import signal
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from vecbed import folder
@@ -85,8 +84,7 @@ def run(
     loaded = scenario_file.load(scenario, overrides_of(set, settings))
     display = Display() if quiet else Terminal()
     try:
-        path = None if out is None else Path(out)
-        result = execute(loaded, given, path, metrics_port, display, ray_address)
+        result = execute(loaded, given, out, metrics_port, display, ray_address)
     except Interrupted as interrupt:
         if interrupt.number != signal.SIGINT:
             signal.raise_signal(interrupt.number)  # to the caller's own handler, or the default
@@ -99,7 +97,7 @@ def run(
 def execute(
     scenario: Scenario,
     given: catalogue.Given,
-    out: Path | None,
+    out: folder.Out,
     metrics_port: int | None,
     display: Display,
     ray_address: str | None = None,

@@ -97,7 +97,7 @@ def sweep(
     cells = _cells(scenario, policy, axes, seeds)
     if any(catalogue.is_remote(cell.scenario.policy) for cell in cells):
         jobs = 1  # a server has one state, which runs side by side would share
-    path = folder.fresh("sweep") if out is None else Path(out)
+    path = folder.made(None, "sweep") if out is None else Path(out)
     failures: dict[str, str] = {}
     with _claimed(path.expanduser(), cells) as path, Interrupts() as interrupts:
         files = {cell.key: path / "cells" / f"{cell.key}.json" for cell in cells}

@@ -65,7 +65,7 @@ class Tide:
     """`shares` and `gaps_s` are the apps' own, before any event."""
 
     def __init__(self, scenario: Scenario, shares: list[float], gaps_s: list[float]) -> None:
-        events = [each for each in scenario.events if each.what in ("surge", "mix", "regions")]
+        events = [each for each in scenario.events if each.kind.paces_arrivals]
         events.sort(key=lambda event: event.at_s)
         self.calm: Final = not events
         self._vehicles: Final[int] = scenario.vehicles

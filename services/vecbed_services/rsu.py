@@ -9,7 +9,7 @@ from __future__ import annotations
 from math import inf
 from typing import Final, final
 
-from vecbed_core.link import pass_on
+from vecbed_core.links.link import pass_on
 from vecbed_core.messages import (
     COMPUTE,
     ENDED,

@@ -6,9 +6,8 @@ from math import floor, inf
 from typing import TYPE_CHECKING, Final, final
 
 from vecbed_core.faults import Course
-from vecbed_core.formula_link import FormulaLink
 from vecbed_core.heap import Entry
-from vecbed_core.link import Link, Medium, pass_on
+from vecbed_core.links.link import Link, Medium, pass_on
 from vecbed_core.messages import COMPUTE, ENDED, HANDED_OVER, MAN_UP, WLAN_DOWN, Job, LoadReport
 from vecbed_core.meter import Meter
 from vecbed_core.road import UNCOVERED
@@ -121,14 +120,7 @@ class Server(Owner):
     ) -> Link:
         """One direction of a link, of which the region has this many. `mbps`: if not the usual."""
         mbps = mbps or medium.settings.bandwidth_mbps
-        world = self.world
-        up = direction == "up"
-        if medium.settings.formula is None:
-            link = Link(
-                self, medium, world.typical_input_kb if up else world.typical_output_kb, mbps
-            )
-        else:
-            link = FormulaLink(self, medium, world.scenario, up, copies, mbps)
+        link = medium.model(self, medium, direction == "up", copies, mbps)
         meter.watch(f"{medium.name}_{direction}", link)
         self._expose(medium.name, [link])
         return link

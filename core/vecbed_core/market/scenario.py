@@ -6,13 +6,12 @@ from pydantic import Field, model_validator
 
 from vecbed_core import units
 from vecbed_core.errors import choices
-from vecbed_core.events import Event
+from vecbed_core.events import KINDS, Event
 from vecbed_core.laws import Law, law
 from vecbed_core.scenario import MAX_APPS, MAX_DURATION_S, Scenario, Timeouts, check_limit
 from vecbed_core.settings import AppName, Number, Settings, Span, quantity
 
 MAX_STREAMS = 15_000_000
-_EVENTS = "rsu-down", "pause", "surge", "mix", "regions"
 _LEAST, _MOST = 1e-6, 5e6  # of compute or bandwidth, which is counted in exact billionths
 
 Storage = Annotated[float, *quantity(units.SIZE)]
@@ -93,8 +92,9 @@ class Market(Scenario):
         return chosen
 
     def problem_with(self, event: Event) -> str | None:
-        if event.what not in _EVENTS:
-            return f"{event.what} is not for markets. {choices('', _EVENTS)}"
+        if not event.kind.in_markets:
+            valid = [name for name, kind in KINDS.items() if kind.in_markets]
+            return f"{event.what} is not for markets. {choices('', valid)}"
         return super().problem_with(event)
 
     @model_validator(mode="after")

@@ -53,7 +53,7 @@ def evaluate(
     whole("jobs", 1 if jobs is None else jobs, 1, 10_000)
     x, y = read(stream, label, positive)
     whole("delay", delay, 0, len(y) - UNSCORED - 1)
-    path = Path(out).expanduser() if out else folder.fresh("evaluation") / "table.csv"
+    path = Path(out).expanduser() if out else folder.made(None, "evaluation") / "table.csv"
     settings = f"{__version__} {x.shape} {delay} {seed}".encode()
     key = hashlib.sha256(settings + x.tobytes() + y.tobytes()).hexdigest()
     rows = _earlier_rows(path, key)

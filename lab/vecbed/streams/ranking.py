@@ -58,16 +58,13 @@ class Ranking:
 
     def write(self, out: str | os.PathLike[str] | None = None) -> Path:
         """To a new folder: `ranks.csv`, and `report.html` with the paper's plots."""
-        path = None if out is None else Path(out).expanduser()
-        folder.check(path)
-        path = path or folder.fresh("ranking")
-        path.mkdir(parents=True, exist_ok=True)
+        path = folder.made(out, "ranking")
         table = self.table()
         full = [{**row, **self.ranks[str(row["name"])]} for row in table]
         folder.replace(path / "ranks.csv", folder.as_csv(full))
         page = report.page("ranking.html", ranking=self, table=table, figures=self._plots())
         folder.replace(path / "report.html", page)
-        return path.resolve()
+        return path
 
     def _plots(self) -> list[Figure]:
         names = [html.escape(name, quote=False) for name in self.scores]

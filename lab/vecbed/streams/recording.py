@@ -43,8 +43,7 @@ def record(
     whole("samples", samples, 1, 1_000_000)
     if order not in _ORDERS:
         raise InputError(f"order: there is no order '{order:.20}'. {choices(order, _ORDERS)}")
-    path = None if out is None else Path(out).expanduser()
-    folder.check(path)
+    folder.check(out)
     if isinstance(source, str | os.PathLike) and Path(source).is_dir():
         if set or vehicles is not None or seed is not None:
             raise InputError(f"{source} is a run that has ended, so it takes no settings.")
@@ -54,12 +53,10 @@ def record(
         chosen = {"vehicles": vehicles, "seed": seed, "clock": "virtual", "duration": "forever"}
         overrides = [("policy", "fixed"), *overrides_of(set, chosen)]
         rows = _run(scenario_file.load(source or "edgecloudsim", overrides), samples, quiet)
-    path = path or folder.fresh("streams")
-    path.mkdir(parents=True, exist_ok=True)
-    files = {}
+    path, files = folder.made(out, "streams"), {}
     for route, (name, link) in enumerate(_STREAMS):
         columns = _stream(rows, route, link, order)
-        files[name] = (path / f"{name}.csv").resolve()
+        files[name] = path / f"{name}.csv"
         table = np.column_stack([*columns.values()])[:samples]
         with files[name].open("x") as file:
             np.savetxt(file, table, "%.9g", ",", header=",".join(columns), comments="")

@@ -89,9 +89,7 @@ def stress(
     if shape == "ramp" and base.events:
         raise InputError("events: a ramp needs a steady scenario. Use --set 'events=[]'.")
     catalogue.check(scenario_for(levels), given)
-    path = None if out is None else Path(out).expanduser()
-    folder.check(path)
-    path = (path or folder.fresh("stress")).resolve()
+    path = folder.made(out, "stress")
     runs: list[list[Figures]] = []
     show = showing.Lines(base, limits, quiet)
 

@@ -53,7 +53,7 @@ class Buyers(Block):
         self._rows: Final = rows
         self._errands: Final[dict[int, _Errand]] = {}  # oldest first
         events = traffic.world.scenario.events
-        self._has_outages: Final[bool] = any(event.what == "rsu-down" for event in events)
+        self._has_outages: Final[bool] = any(event.strikes("edge") for event in events)
 
     def in_flight(self) -> int:
         return len(self._errands)

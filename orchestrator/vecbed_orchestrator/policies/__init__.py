@@ -1,1 +1,1 @@
-"""The built-in policies, one to a file. `vecbed_orchestrator.catalogue` names them."""
+"""The built-in offloading policies, one to a file, each named in its own `NAMES`."""

@@ -13,6 +13,7 @@ from vecbed_core.draws import pick
 from vecbed_core.errors import InputError, choices
 from vecbed_core.road import UNCOVERED
 from vecbed_core.task import CLOUD_CELLULAR, ROUTE_NAMES, ROUTES, Route, Task, route_code
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.policy import NativePolicy, Setup, View
 
 _TABLE_2: Final = {
@@ -66,3 +67,8 @@ def _read(app: str, row: object, setup: Setup) -> list[float]:
     if abs(sum(weights) - 1.0) > 0.0101:
         raise InputError(f"{key}: the probabilities add up to {sum(weights):g}, not 1.")
     return weights
+
+
+NAMES: Final = {
+    "fixed": BuiltIn(Fixed, "Fixed route probabilities for each app.", ("probabilities",))
+}

@@ -15,6 +15,7 @@ from mypy_extensions import i64
 
 from vecbed_core.road import UNCOVERED
 from vecbed_core.task import Route, Task
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.policy import NativePolicy, Setup, View
 
 _FIRST_FACTOR: Final = 1.0 - 0.5 * 0.33
@@ -78,3 +79,6 @@ class GameTheory(NativePolicy):
         chance = 0.99 if chance >= 1.0 else chance if chance > 0.0 else 0.01
         others.set(vehicle, 1.0 - task.profile.gap_s / 20.0 * chance)
         return cloud if self._setup.draw(task) < chance else Route.EDGE
+
+
+NAMES: Final = {"game-theory": BuiltIn(GameTheory, "EdgeCloudSim's best response of each vehicle.")}

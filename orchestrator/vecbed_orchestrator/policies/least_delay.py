@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from math import inf
-from typing import final
+from typing import Final, final
 
 from vecbed_core.task import Route, Task
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.policy import NativePolicy, Setup, View
 
 
@@ -31,3 +32,6 @@ class LeastDelay(NativePolicy):
             if time_s < best_s:
                 best, best_s = route, time_s
         return best
+
+
+NAMES: Final = {"least-delay": BuiltIn(LeastDelay, "The route that looks quickest now.")}

@@ -14,6 +14,7 @@ from librt.vecs import vec
 
 from vecbed_core.road import UNCOVERED
 from vecbed_core.task import LOCAL, ROUTES, Route, Task, route_code
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
 
 _PENALTIES_S: Final = [1.25, 2.0, 2.75]  # for the first three apps; others get twice the deadline
@@ -63,3 +64,6 @@ class Mab(NativePolicy):
             up_s, down_s = view.link_s(ROUTES[arm])
             time_s = up_s + down_s + (cloud_s if arm else edge_s)
             self.costs[arm] = time_s / max(1.0, task.length_mi)
+
+
+NAMES: Final = {"mab": BuiltIn(Mab, "EdgeCloudSim's bandit, which sorts tasks by length.")}

@@ -18,6 +18,7 @@ from librt.vecs import vec
 from vecbed_core.draws import pick
 from vecbed_core.road import UNCOVERED
 from vecbed_core.task import CLOUD_CELLULAR, LOCAL, ROUTE_NAMES, ROUTES, Route, Task
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.models import numbers, reading
 from vecbed_orchestrator.policy import NativePolicy, Setup, View
 
@@ -86,3 +87,6 @@ class MlBased(NativePolicy):
         while chosen[0] <= view.time_s - RECENT_S:
             chosen.popleft()
         return ROUTES[best]
+
+
+NAMES: Final = {"ml-based": BuiltIn(MlBased, "Offline models of success and delay.", ("model",))}

@@ -12,6 +12,7 @@ from typing import Final, final
 from vecbed_core.draws import pick
 from vecbed_core.road import UNCOVERED
 from vecbed_core.task import LOCAL, ROUTES, Route, Task, route_code
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
 
 _WINDOW_S: Final = 0.125
@@ -68,3 +69,8 @@ class Predictive(NativePolicy):
                     record.close_window()
             self._window = window
             self.odds = [record.odds() for record in self._records]
+
+
+NAMES: Final = {
+    "predictive": BuiltIn(Predictive, "EdgeCloudSim's rule: avoid routes that just failed.")
+}

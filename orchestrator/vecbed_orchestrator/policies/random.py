@@ -6,6 +6,7 @@ from typing import Final, final
 
 from vecbed_core.draws import pick
 from vecbed_core.task import Route, Task
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.policy import NativePolicy, Setup, View
 
 _THREE: Final = [0.33, 0.33, 0.34]
@@ -19,3 +20,6 @@ class Random(NativePolicy):
     def decide(self, task: Task, view: View) -> Route:
         weights = _THREE if len(view.routes) == 3 else [1.0] * len(view.routes)
         return view.routes[pick(weights, self._setup.draw(task))]
+
+
+NAMES: Final = {"random": BuiltIn(Random, "Any open route, by chance.")}

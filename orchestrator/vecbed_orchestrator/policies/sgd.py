@@ -6,6 +6,7 @@ each model has a first batch. A failure is learned as the penalty time of its Ta
 
 from __future__ import annotations
 
+from functools import partial
 from math import inf
 from typing import Final, final
 
@@ -13,6 +14,7 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from vecbed_core.task import ROUTES, App, Route, Task, route_code
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.options import whole
 from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
 
@@ -116,3 +118,9 @@ class Sgd(NativePolicy):
         model = self.models[task.profile.index if self._per_app else 0][route_code(outcome.route)]
         time_s = outcome.service_time_s if outcome.success else penalty_s(task.profile)
         model.learn(features(task, outcome.view, outcome.route), time_s)
+
+
+NAMES: Final = {
+    "sgd-arm": BuiltIn(partial(Sgd, False), "A delay model for each route.", ("batch",)),
+    "sgd-app": BuiltIn(partial(Sgd, True), "One for each route and app.", ("batch",)),
+}

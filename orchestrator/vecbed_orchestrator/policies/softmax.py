@@ -5,12 +5,14 @@ The paper gives no temperature. docs/policies.md has the sweep that chose the de
 
 from __future__ import annotations
 
+from functools import partial
 from math import exp
 from typing import Final, final
 
 from vecbed_core.draws import pick
 from vecbed_core.errors import InputError
 from vecbed_core.task import Route, Task, route_code
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.policies.bandit import Bandit
 from vecbed_orchestrator.policy import View
 
@@ -33,3 +35,9 @@ class Softmax(Bandit):
             for route in view.routes
         ]
         return view.routes[pick(weights, self.setup.draw(task))]
+
+
+NAMES: Final = {
+    "softmax": BuiltIn(partial(Softmax, False), "One soft-max bandit.", ("temperature",)),
+    "softmax-app": BuiltIn(partial(Softmax, True), "One for each app.", ("temperature",)),
+}

@@ -15,6 +15,7 @@ from librt.vecs import append, vec
 
 from vecbed_core import units
 from vecbed_core.task import ROUTES, Route, Task, route_code
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.options import quantity
 from vecbed_orchestrator.policies.ml_based import RECENT_S
 from vecbed_orchestrator.policies.sgd import Sgd
@@ -73,3 +74,8 @@ def _sample(task: Task, view: View, route: Route, uses_s: deque[float]) -> Sampl
     recent = float(len(uses_s) + 1)
     values = vec[float]([task.length_mi, recent, task.input_kb, task.output_kb, up_s, down_s])
     return Sample(append(values, 100.0 * view.edge_utilisation) if route is Route.EDGE else values)
+
+
+NAMES: Final = {
+    "stream": BuiltIn(Stream, "Online classifiers of success.", ("learner", "exploration"))
+}

@@ -14,8 +14,9 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-from vecbed_core.link import KB_PER_MEGABIT
+from vecbed_core.links.link import KB_PER_MEGABIT
 from vecbed_core.task import CAPACITY, NETWORK, SUCCESS, TIMEOUT, Route, Task, route_code
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.policies.congestion import Gauge, Tariff
 from vecbed_orchestrator.policies.forecast import Cell, Forecast
 from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
@@ -197,3 +198,6 @@ class Toll(NativePolicy):
         held = max(self._cloud_core, task.profile.cloud_share)
         demand = held * task.length_mi / self._mips[1]
         cloud.quote(region, time_s, demand, held / cloud.capacity, view.cloud_utilisation)
+
+
+NAMES: Final = {"toll": BuiltIn(Toll, "The best expected QoE net of learned congestion prices.")}

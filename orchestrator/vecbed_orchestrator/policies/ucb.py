@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
 from math import inf, log, sqrt
-from typing import final
+from typing import Final, final
 
 from vecbed_core.task import Route, Task, route_code
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.policies.bandit import Bandit
 from vecbed_orchestrator.policy import View
 
@@ -27,3 +29,9 @@ class Ucb(Bandit):
                 best, best_bound = route, bound
         arms[route_code(best)].pulls += 1.0
         return best
+
+
+NAMES: Final = {
+    "ucb": BuiltIn(partial(Ucb, False), "One UCB1 bandit for all apps."),
+    "ucb-app": BuiltIn(partial(Ucb, True), "One UCB1 bandit for each app."),
+}

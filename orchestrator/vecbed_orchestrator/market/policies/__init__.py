@@ -1,1 +1,1 @@
-"""The built-in pricing policies, one to a file."""
+"""The built-in pricing policies, one to a file, each named in its own `NAMES`."""

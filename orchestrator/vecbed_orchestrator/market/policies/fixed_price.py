@@ -6,6 +6,7 @@ from typing import Final, final
 
 from vecbed_core import units
 from vecbed_core.market.terms import Arrival, Offer
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing
 from vecbed_orchestrator.options import quantity
 
@@ -35,3 +36,8 @@ class FixedPrice(NativePricing):
 
     def offer(self, arrival: Arrival, view: MarketView) -> Offer:
         return self._offer
+
+
+NAMES: Final = {
+    "fixed-price": BuiltIn(FixedPrice, "One offer for all.", ("compute", "bandwidth", "price"))
+}

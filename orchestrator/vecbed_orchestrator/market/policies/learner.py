@@ -8,6 +8,7 @@ Given a saved `model`, each serves it and learns nothing. `rl/` has the training
 from __future__ import annotations
 
 from array import array
+from functools import partial
 from math import nan
 from typing import Any, Final, final
 
@@ -16,7 +17,8 @@ from librt.vecs import vec
 from vecbed_core.errors import InputError
 from vecbed_core.market.terms import Arrival, Offer
 from vecbed_orchestrator import models
-from vecbed_orchestrator.market.coach import COLUMNS, Coach
+from vecbed_orchestrator.listing import BuiltIn
+from vecbed_orchestrator.market.coach import COLUMNS, DEFAULTS, Coach
 from vecbed_orchestrator.market.policies.actor import ACTIONS, Actor, observe
 from vecbed_orchestrator.market.policies.random_offer import RandomOffer
 from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing, Reply
@@ -110,3 +112,13 @@ class Learner(NativePricing):
 
 def _share(action: vec[float], index: int) -> float:
     return min(1.0, max(0.0, 0.5 * (action[index] + 1.0)))
+
+
+NAMES: Final = {
+    name: BuiltIn(partial(Learner, name), about, ("model", *DEFAULTS[name]))
+    for name, about in [
+        ("ppo", "Model-free reinforcement learning."),
+        ("mb-ppo", "PPO in a learned model of state and reward."),
+        ("adrap", "PPO in a learned model of acceptance and hold time."),
+    ]
+}

@@ -12,6 +12,7 @@ from typing import Final, final
 
 from vecbed_core import units
 from vecbed_core.market.terms import Arrival, Offer
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.market.policies.fixed_price import constant_offer
 from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing
 from vecbed_orchestrator.options import quantity
@@ -47,3 +48,10 @@ class Mrok(NativePricing):
 
     def _threshold(self, utilisation: float) -> float:
         return self._low * max(1.0, exp(self._growth * utilisation - 1.0))
+
+
+NAMES: Final = {
+    "mrok": BuiltIn(
+        Mrok, "A price that rises with load.", ("compute", "bandwidth", "lowest", "highest")
+    )
+}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from vecbed_core.market.terms import Arrival, Offer
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing
 
 
@@ -16,3 +17,6 @@ class RandomOffer(NativePricing):
     def offer(self, arrival: Arrival, view: MarketView) -> Offer:
         setup = self._setup
         return setup.between(setup.draw(arrival, 0), setup.draw(arrival, 1), setup.draw(arrival, 2))
+
+
+NAMES: Final = {"random-offer": BuiltIn(RandomOffer, "Any offer, by chance.")}

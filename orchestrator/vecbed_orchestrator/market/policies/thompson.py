@@ -14,6 +14,7 @@ from librt.vecs import vec
 
 from vecbed_core.market.terms import Arrival, Offer
 from vecbed_orchestrator import models
+from vecbed_orchestrator.listing import BuiltIn
 from vecbed_orchestrator.market.policies.demand import WEIGHTS, Demand
 from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing, Reply
 from vecbed_orchestrator.shadow_price import ShadowPrice
@@ -149,3 +150,8 @@ class Thompson(NativePricing):
 
 def _logs(offer: Offer) -> vec[float]:
     return vec[float]([log(offer.compute_gips), log(offer.bandwidth_mhz), log(offer.price)])
+
+
+NAMES: Final = {
+    "thompson": BuiltIn(Thompson, "Learns demand online, net of a rent on capacity.", ("model",))
+}

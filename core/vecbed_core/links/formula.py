@@ -7,18 +7,15 @@ If they give no valid delay, every transfer of the next window is refused.
 from __future__ import annotations
 
 from math import floor, inf
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
 from vecbed_core.faults import Condition
 from vecbed_core.heap import Entry
-from vecbed_core.link import KB_PER_MEGABIT, Link, Medium
+from vecbed_core.links.link import KB_PER_MEGABIT, Link, Medium
 from vecbed_core.messages import COMPUTE, Job
 from vecbed_core.runtime import Runtime
 from vecbed_core.sharing import Owner
 from vecbed_core.task import LOSS, MOBILITY, NETWORK, OUTAGE
-
-if TYPE_CHECKING:
-    from vecbed_core.offloading import Offloading
 
 
 @final
@@ -41,11 +38,9 @@ class _Arrival(Entry):
 class FormulaLink(Link):
     """Its timer is the next refresh, and its `load` is the queue's utilisation."""
 
-    def __init__(
-        self, owner: Owner, medium: Medium, scenario: Offloading, up: bool, copies: int, mbps: float
-    ) -> None:
-        super().__init__(owner, medium, 0.0, mbps)
-        formula = medium.settings.formula
+    def __init__(self, owner: Owner, medium: Medium, up: bool, copies: int, mbps: float) -> None:
+        super().__init__(owner, medium, up, copies, mbps)
+        scenario, formula = medium.scenario, medium.settings.formula
         assert formula is not None
         apps = list(scenario.apps.values())
         vehicles: float = float(round(scenario.on_road / scenario.scale) // copies)

@@ -12,7 +12,8 @@ from vecbed_core.sharing import Owner, Shared
 from vecbed_core.task import LOSS, MOBILITY, NETWORK, OUTAGE
 
 if TYPE_CHECKING:
-    from vecbed_core.offloading import LinkSettings, Offloading
+    from vecbed_core.links.settings import LinkSettings
+    from vecbed_core.offloading import Offloading
 
 KB_PER_MEGABIT: Final = 125.0
 
@@ -30,7 +31,9 @@ class Medium:
     def __init__(self, name: str, scenario: Offloading, faults: Faults) -> None:
         settings: LinkSettings = getattr(scenario.links, name)
         self.name: Final = name
+        self.scenario: Final = scenario
         self.settings: Final = settings
+        self.model: Final[type[Link]] = settings.model
         self.buffer_s: Final[float] = settings.buffer_s
         self.mean_propagation_s: Final[float] = settings.propagation_s + settings.jitter_s / 2
         self.down_reads_s: Final[float] = scenario.timeouts.task_s
@@ -41,6 +44,15 @@ class Medium:
         self._loss_draws: Final = Draws(scenario.seed, f"loss/{name}")
         self._faults: Final = faults
         self._delayed: Final[bool] = any(e.link == name and e.delay_s for e in scenario.events)
+        # The mean task's sizes, for which links quote their delays.
+        apps = list(scenario.apps.values())
+        rate: float = sum([app.share / app.gap_s for app in apps])
+        self.typical_input_kb: Final[float] = (
+            sum([app.share / app.gap_s * app.input_kb for app in apps]) / rate
+        )
+        self.typical_output_kb: Final[float] = (
+            sum([app.share / app.gap_s * app.output_kb for app in apps]) / rate
+        )
 
     def carry(self, sender: Node, job: Job, to: int, step: int) -> None:
         """Send `job` across the distance, to take `step` at the node `to`."""
@@ -59,14 +71,15 @@ class Medium:
 
 
 class Link(Shared):
-    """One direction of a link. Its `load` is 1 while anything is being sent."""
+    """One direction of a link, shared equally. Its `load` is 1 while anything is being sent."""
 
-    def __init__(self, owner: Owner, medium: Medium, typical_kb: float, mbps: float) -> None:
+    def __init__(self, owner: Owner, medium: Medium, up: bool, copies: int, mbps: float) -> None:
+        """The region has `copies` such links."""
         super().__init__(owner, mbps * KB_PER_MEGABIT, 1, MOBILITY)
         self._rated: Final = self.rate
         self.medium: Final = medium
         self.condition = SOUND
-        self._typical_kb: Final = typical_kb
+        self._typical_kb: Final = medium.typical_input_kb if up else medium.typical_output_kb
 
     def transfer(self, job: Job, step: int, cutoff_s: float) -> None:
         """Send the job's input or output. `cutoff_s` is when the vehicle leaves the cell."""
