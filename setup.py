@@ -15,9 +15,9 @@ from setuptools import find_packages, setup
 ROOTS = ["proto", "core", "loadgen", "services", "orchestrator", "deploy", "lab"]
 COMPILED = {
     "core/vecbed_core": (
-        "agenda draws faults heap layout links/[a-z]* messages meter road rows runtime "
-        "sharing task task_map vm world market/messages market/rows market/stock market/terms "
-        "market/world inputs/attachment"
+        "agenda draws faults heap layout messages meter road rows runtime sharing task task_map "
+        "tournament vm world inputs/attachment links/[a-z]* market/messages market/rows "
+        "market/stock market/terms market/world"
     ),
     "loadgen/vecbed_loadgen": "block energy fleet replay sampler script tide workload "
     "market/[a-z]*",

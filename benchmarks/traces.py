@@ -6,11 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-
+import samples
 from measure import require_compiled, run
 
-VEHICLES, BLOCKS, BLOCK_M = 10_000, 20, 250
 LOAD = """
 import resource, sys, time
 started_s = time.monotonic()
@@ -21,30 +19,6 @@ print(f"{time.monotonic() - started_s:.1f} s and {peak_mb:.0f} MB", end="")
 """
 
 
-def write(path: Path, seconds: int) -> None:
-    """Vehicles that drive up and down the streets of a grid."""
-    dice, side_m = np.random.default_rng(1), BLOCKS * BLOCK_M
-    street, start, speed = (
-        dice.integers(BLOCKS + 1, size=VEHICLES) * BLOCK_M,
-        *dice.random((2, VEHICLES)),
-    )
-    rest = (
-        'angle="90.00" type="DEFAULT_VEHTYPE" speed="13.10" pos="105.10" lane="A0B0_0" slope="0.00"'
-    )
-    with path.open("w") as file:
-        file.write("<fcd-export>\n")
-        for time_s in range(seconds):
-            along = abs((2 * side_m * start + (5 + 10 * speed) * time_s) % (2 * side_m) - side_m)
-            places = np.where(np.arange(VEHICLES) % 2, [along, street], [street, along]).T.tolist()
-            file.write(f'    <timestep time="{time_s}.00">\n')
-            file.writelines(
-                f'        <vehicle id="{n}" x="{x:.2f}" y="{y:.2f}" {rest}/>\n'
-                for n, (x, y) in enumerate(places)
-            )
-            file.write("    </timestep>\n")
-        file.write("</fcd-export>\n")
-
-
 def main() -> None:
     require_compiled()
     print(
@@ -53,7 +27,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CACHE_HOME"], path = folder, Path(folder, "trace.xml")
         for seconds in (70, 210):
-            write(path, seconds)
+            samples.trace(path, 10_000, seconds)
             times = [
                 subprocess.check_output([sys.executable, "-c", LOAD, path], text=True)
                 for _ in range(2)

@@ -8,8 +8,11 @@ from vecbed_core.agenda import Agenda
 from vecbed_core.draws import Draws, pick
 from vecbed_core.heap import Entry
 from vecbed_core.task_map import TaskMap
+from vecbed_core.tournament import Tournament
 
-times = st.sampled_from([0.0, 0.5, 1.0, 3e7]) | st.floats(0, 0.01) | st.floats(0, 100)
+times = (
+    st.sampled_from([0.0, 0.5, 1.0, 3e7]) | st.floats(0, 0.01) | st.floats(0, 2) | st.floats(0, 100)
+)
 steps = st.tuples(st.sampled_from(["push", "push", "pop", "remove"]), st.integers(0, 30), times)
 
 
@@ -20,6 +23,7 @@ def test_the_agenda_behaves_as_a_stably_sorted_list(tasks_per_s, script):
         if action == "pop":
             expected = entries[model.pop(0)[1]] if model and model[0][0] <= due else None
             assert agenda.pop(due) is expected
+            assert expected or agenda.idle_until_s() > due  # or a live host would spin
             continue
         model = [item for item in model if item[1] != index]
         if action == "push":
@@ -28,8 +32,18 @@ def test_the_agenda_behaves_as_a_stably_sorted_list(tasks_per_s, script):
         else:
             agenda.remove(entries[index])
         assert agenda.size == len(model)
-        assert agenda.first_due() == (model[0][0] if model else inf)
+        assert agenda.idle_until_s() <= (model[0][0] if model else inf)
     assert [agenda.pop(inf) for _ in model] == [entries[index] for _, index in model]
+
+
+@given(st.lists(times, min_size=1, max_size=20), st.lists(times | st.just(inf), max_size=40))
+def test_a_tournament_names_the_first_of_the_earliest(times_s, later_s):
+    tournament = Tournament(times_s)
+    for time_s in later_s:
+        assert tournament.first_s == min(times_s)
+        assert tournament.winner == times_s.index(min(times_s))
+        times_s[tournament.winner] = time_s
+        tournament.postpone(time_s)
 
 
 def test_draws_are_uniform_and_unrelated_across_every_part_of_the_key():

@@ -1,79 +1,145 @@
-"""The pending events of a process, as a calendar queue (Brown, "Calendar Queues", 1988).
+"""The pending events of a process, as a timing wheel.
 
-Time is cut into short days, dealt round a ring of small heaps. A day holds few events, so adding or
-taking one is cheap however many are pending. The length of a day affects only speed: events leave
-by time, and by order of arrival when times are equal.
+Time is cut into days so short that most have one event or none. The coming days form a ring, with
+a bit for each that has events, so the next is found without a search and without touching any
+event. Two heaps take the rest: what is due today or overdue, and what lies beyond the ring.
+The length of a day affects only speed: events leave by time, and by order of arrival when times
+are equal.
 """
 
-from math import inf
+from math import frexp, inf, ldexp
 from typing import Final, final
 
-from librt.vecs import vec
-from mypy_extensions import i64
+from librt.vecs import append, vec
+from mypy_extensions import i32, i64
 
-from vecbed_core.heap import Entry, Heap
+from vecbed_core.heap import VACANT, Entry, Heap
 
-_DAYS_PER_TASK: Final = 8.0  # a task is about a dozen events
-# A ring of more and shorter days falls out of the cache, which costs more than it saves.
-_MOST_DAYS_PER_S: Final = 8000.0
+_DAYS_PER_TASK: Final = 64.0  # a task is about a dozen events
+_LEAST_DAYS: Final = 1 << 12
+_MOST_DAYS: Final = 1 << 18  # a larger ring falls out of the cache, which costs more than it saves
 _LAST_DAY: Final = 2.0**52  # later days would not be exact as floats; they are all this one
+_NONE: Final = -1
+_DE_BRUIJN: Final = 0x077CB531  # times each power of two, its top five of 32 bits differ
+
+
+def _key(bit: i64) -> i64:
+    return (bit * _DE_BRUIJN & 0xFFFFFFFF) >> 27
 
 
 @final
 class Agenda:
     def __init__(self, tasks_per_s: float) -> None:
-        days = 1 << min(10, max(4, int(tasks_per_s).bit_length()))
-        self._heaps: Final = vec[Heap]([Heap() for _ in range(days)])
-        self._mask: Final[i64] = days - 1
-        self._days_per_s: Final = min(_DAYS_PER_TASK * tasks_per_s, _MOST_DAYS_PER_S)
-        self._today: i64 = 0  # nothing is due on an earlier day
+        # A power of two, so that a day's start is exact. The ring spans a second or more.
+        days_per_s = ldexp(1.0, frexp(min(_DAYS_PER_TASK * tasks_per_s, _MOST_DAYS - 1.0))[1])
+        days = max(_LEAST_DAYS, int(days_per_s))
         self.size: i64 = 0
+        self._days_per_s: Final = days_per_s
+        self._mask: Final[i64] = days - 1
+        self._today: i64 = 0
+        self._pushes: i64 = 0
+        self._due: Final = Heap()
+        self._beyond: Final = Heap()
+        # Each day of the ring is a list of slots. A removed entry leaves its slot there, vacant.
+        self._heads: Final = vec[i32]([_NONE] * days)
+        self._bits: Final = vec[i64]([0] * (days >> 5))
+        self._bit_numbers: Final = vec[i64](sorted(range(32), key=lambda n: _key(1 << n)))
+        self._entries = vec[Entry]()
+        self._links = vec[i32]()
+        self._free: i64 = _NONE
+        self._listed: i64 = 0
 
     def push(self, entry: Entry, due: float) -> None:
         """Add `entry`, or move it if it is here already."""
-        self.remove(entry)
-        day = self._day(due)
-        if day < self._today or self.size == 0:
-            self._today = day
-        self._heaps[day & self._mask].push(entry, due)
+        if entry.slot >= 0:
+            self.remove(entry)
+        entry.due = due
+        entry.order = self._pushes
+        self._pushes += 1
         self.size += 1
+        day = self._day(due)
+        if day <= self._today:
+            self._due.insert(entry)
+        elif day > self._today + self._mask:
+            self._beyond.insert(entry)
+        else:
+            self._list(entry, day & self._mask)
 
     def remove(self, entry: Entry) -> None:
-        if entry.slot >= 0:
-            self._heaps[self._day(entry.due) & self._mask].remove(entry)
-            self.size -= 1
+        slot = entry.slot
+        if slot < 0:
+            return
+        self.size -= 1
+        if slot < len(self._entries) and self._entries[slot] is entry:
+            self._entries[slot] = VACANT
+            entry.slot = -1
+        else:
+            (self._due if self._day(entry.due) <= self._today else self._beyond).remove(entry)
 
-    def first_due(self) -> float:
-        return self._first_heap().first_due if self.size else inf
+    def idle_until_s(self) -> float:
+        """Nothing is due before this. It is after any `until` that `pop` has just refused."""
+        if self._due.size:
+            return self._due.first_due
+        return float(self._next_day()) / self._days_per_s if self.size else inf
 
     def pop(self, until: float) -> Entry | None:
         """Take out the earliest entry, if it is due by `until`."""
-        if self.size == 0:
+        due: Final = self._due
+        while due.size == 0:
+            day = self._next_day()
+            if self.size == 0 or float(day) > until * self._days_per_s:
+                return None
+            self._today = day
+            while self._beyond.size and self._day(self._beyond.first_due) == day:
+                entry = self._beyond.first
+                self._beyond.remove(entry)
+                due.insert(entry)
+            at = day & self._mask
+            slot = i64(self._heads[at])
+            self._heads[at] = _NONE
+            self._bits[at >> 5] &= ~(1 << (at & 31))
+            while slot != _NONE:
+                entry, following = self._entries[slot], i64(self._links[slot])
+                self._entries[slot], self._links[slot] = VACANT, i32(self._free)
+                self._free, slot = slot, following
+                self._listed -= 1
+                if entry is VACANT:
+                    continue
+                if slot == _NONE and due.size == 0 and entry.due <= until:  # alone, as is usual
+                    entry.slot = -1
+                    self.size -= 1
+                    return entry
+                due.insert(entry)
+        if due.first_due > until:
             return None
-        heap = self._first_heap()
-        if heap.first_due > until:
-            return None
-        first = heap.first
-        heap.remove(first)
+        entry = due.first
+        due.remove(entry)
         self.size -= 1
-        return first
+        return entry
 
     def _day(self, due: float) -> i64:
         return i64(min(due * self._days_per_s, _LAST_DAY))
 
-    def _first_heap(self) -> Heap:
-        day = self._today
-        lap_end = day + self._mask + 1
-        tomorrow = float(day + 1)
-        earliest = inf
-        while day < lap_end:
-            due = self._heaps[day & self._mask].first_due
-            if due * self._days_per_s < tomorrow:
-                break
-            earliest = min(earliest, due)
-            day += 1
-            tomorrow += 1.0
-        else:
-            day = self._day(earliest)
-        self._today = day
-        return self._heaps[day & self._mask]
+    def _list(self, entry: Entry, at: i64) -> None:
+        slot = self._free
+        if slot == _NONE:
+            slot = len(self._entries)
+            self._entries, self._links = append(self._entries, entry), append(self._links, _NONE)
+        self._free = i64(self._links[slot])
+        self._entries[slot], self._links[slot] = entry, self._heads[at]
+        self._heads[at] = i32(slot)
+        self._bits[at >> 5] |= 1 << (at & 31)
+        self._listed += 1
+        entry.slot = slot
+
+    def _next_day(self) -> i64:
+        """The first after today that has a list, or an entry beyond the ring."""
+        beyond = self._day(self._beyond.first_due)
+        if self._listed == 0:
+            return beyond
+        day = self._today + 1
+        bits = self._bits[(day & self._mask) >> 5] >> (day & 31)
+        while bits == 0:
+            day = (day | 31) + 1
+            bits = self._bits[(day & self._mask) >> 5]
+        return min(beyond, day + self._bit_numbers[_key(bits & -bits)])

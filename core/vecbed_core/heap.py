@@ -1,7 +1,7 @@
-"""A priority queue whose entries can be moved or removed in place.
+"""A priority queue whose entries can be removed in place.
 
-`heapq` would need a tuple and a boxed float for each entry and cannot move one; every task
-passes through a heap about twenty times. Entries with equal keys leave in the order they came.
+`heapq` would need a tuple and a boxed float for each entry and cannot remove one.
+Entries with equal keys leave in the order they came.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ class Entry:
         raise NotImplementedError
 
 
-_VACANT: Final = Entry()
+VACANT: Final = Entry()
 
 
 def _before(a: Entry, b: Entry) -> bool:
@@ -42,27 +42,27 @@ class Heap:
     """Most heaps hold one entry or none, so the earliest is kept apart from the rest."""
 
     def __init__(self) -> None:
-        self.first = _VACANT
+        self.first = VACANT
         self.size: i64 = 0
         self.first_due = inf
         self._pushes: i64 = 0
         # Slot n is at index n - 1. Room made now is room that no mid-run collection must scan.
-        self._rest = vec[Entry]([_VACANT] * 7)
+        self._rest = vec[Entry]([VACANT] * 7)
 
     def at(self, slot: i64) -> Entry:
         return self._rest[slot - 1] if slot else self.first
 
     def push(self, entry: Entry, due: float) -> None:
-        """Add `entry`, or move it if it is here already."""
         entry.due = due
         entry.order = self._pushes
         self._pushes += 1
+        self.insert(entry)
+
+    def insert(self, entry: Entry) -> None:
+        """Add an entry that has its `due` and its `order`."""
         if self.size == 0:
             self.size = 1
             self._place(entry, 0)
-            return
-        if entry.slot >= 0:
-            self._settle(entry, entry.slot)
             return
         slot = self.size
         self.size = slot + 1
@@ -77,11 +77,11 @@ class Heap:
         size = self.size - 1
         self.size = size
         if size == 0:
-            self.first = _VACANT
+            self.first = VACANT
             self.first_due = inf
             return
         last = self._rest[size - 1]
-        self._rest[size - 1] = _VACANT
+        self._rest[size - 1] = VACANT
         if size == 1 and slot == 0:
             self._place(last, 0)
         elif last is not entry:

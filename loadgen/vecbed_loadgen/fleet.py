@@ -60,12 +60,8 @@ class Fleet(Block):
         return self._flights.size
 
     def oldest_s(self) -> float:
-        queue, past = self._by_age, 0
-        while past < len(queue) and queue[past].ended:
-            past += 1
-        del queue[:past]
-        self._decided = max(0, self._decided - past)
-        return queue[0].task.created_s if queue else inf
+        oldest = self._oldest()
+        return inf if oldest is None else oldest.task.created_s
 
     def wake(self, alarm: Alarm) -> None:
         if alarm is self.arrival:
@@ -164,24 +160,25 @@ class Fleet(Block):
                 flight.decision_s = world.decision_timeout_s - flight.control_s
                 self._end(flight, None, DECISION_TIMEOUT, expires_s)
             self._decided += 1
-        past = 0
-        while past < self._decided:
-            flight = queue[past]
-            decision = flight.decision
-            if not flight.ended and decision is not None:
-                expires_s = flight.task.created_s + world.task_timeout_s
-                if expires_s > self.now:
-                    next_s = min(next_s, expires_s)
-                    break
-                if decision.route == LOCAL:
-                    next_s = self.now  # after its own processor, which knows the work done
-                    break
-                self._end(flight, None, TIMEOUT, expires_s)
-            past += 1
-        del queue[:past]
-        self._decided -= past
+        while (oldest := self._oldest()) is not None and (decision := oldest.decision) is not None:
+            expires_s = oldest.task.created_s + world.task_timeout_s
+            if expires_s > self.now or decision.route == LOCAL:
+                # On board, its own processor ends it first, as that knows the work done.
+                next_s = min(next_s, max(expires_s, self.now))
+                break
+            self._end(oldest, None, TIMEOUT, expires_s)
         if next_s < inf:
             self.runtime.agenda.push(self._expiry, next_s)
+
+    def _oldest(self) -> Flight | None:
+        """Of the tasks in flight. Those that ended before it are forgotten."""
+        queue, past = self._by_age, 0
+        while past < len(queue) and queue[past].ended:
+            past += 1
+        if past:
+            del queue[:past]
+            self._decided = max(0, self._decided - past)
+        return queue[0] if queue else None
 
     def _end(self, flight: Flight, job: Job | None, outcome: int, time_s: float) -> None:
         """`job` is None on a time-out, when the vehicle cannot know how far the task got."""

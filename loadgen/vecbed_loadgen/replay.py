@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from math import inf
-from typing import Final, final
 
 from librt.strings import BytesWriter
 
 from vecbed_core.errors import InputError
-from vecbed_core.heap import Entry, Heap
 from vecbed_core.market.world import MarketWorld
+from vecbed_core.tournament import Tournament
 from vecbed_core.world import Ground, World
 from vecbed_loadgen.block import Source
 from vecbed_loadgen.market.arrivals import Arrivals, Traffic
@@ -39,28 +38,17 @@ def lost_rows(
     return out.getvalue()
 
 
-@final
-class _Turn(Entry):
-    def __init__(self, source: Source) -> None:
-        super().__init__()
-        self.source: Final = source
-
-
 def time_of_s(world: Ground, from_s: float, count: int) -> float:
     """A time by which exactly `count` tasks have been created since `from_s`."""
-    turns = Heap()
-    for source in sources(world, range(world.layout.fleets)):
-        turns.push(_Turn(source), source.next_s())
-    last_s = from_s
+    blocks = sources(world, range(world.layout.fleets))
+    turns, last_s = Tournament([source.next_s() for source in blocks]), from_s
     while count:
-        turn = turns.first
-        assert isinstance(turn, _Turn)
-        if turn.due == inf:
+        last_s, source = turns.first_s, blocks[turns.winner]
+        if last_s == inf:
             raise InputError(
                 f"arrivals: the trace or the replayed tasks end {count:,} short of it."
             )
-        last_s = turn.due
         count -= int(last_s >= from_s)
-        turn.source.skip()
-        turns.push(turn, turn.source.next_s())
-    return (last_s + turns.first_due) / 2 if turns.first_due < inf else last_s + 0.001
+        source.skip()
+        turns.postpone(source.next_s())
+    return (last_s + turns.first_s) / 2 if turns.first_s < inf else last_s + 0.001

@@ -9,13 +9,14 @@ from math import floor, inf, log, nan
 from typing import Any, Final, final
 
 from librt.strings import BytesWriter
+from librt.vecs import vec
 from mypy_extensions import mypyc_attr
 
 from vecbed_core.draws import Draws, pick
-from vecbed_core.heap import Entry, Heap
 from vecbed_core.layout import FLEET_SIZE
 from vecbed_core.rows import Flight, blank_job
 from vecbed_core.task import TESTBED_LOST, App, Task
+from vecbed_core.tournament import Tournament
 from vecbed_core.world import World
 from vecbed_loadgen.block import Source
 from vecbed_loadgen.sampler import Sampler
@@ -86,9 +87,8 @@ class Demand:
 
 @final
 @mypyc_attr(acyclic=True)
-class _Vehicle(Entry):
+class _Vehicle:
     def __init__(self, number: int, habits: _Habits, start_s: float) -> None:
-        super().__init__()
         self.number: Final = number
         self.habits = habits
         self.start_s: Final = start_s
@@ -99,12 +99,13 @@ class _Vehicle(Entry):
 class Workload(Source):
     def __init__(self, demand: Demand, block: int) -> None:
         self._demand: Final = demand
-        self._vehicles: Final = Heap()
-        first = block * FLEET_SIZE
+        first, vehicles = block * FLEET_SIZE, []
         for number in range(first, min(first + FLEET_SIZE, demand.world.layout.vehicles)):
             app = pick(demand.shares, demand.app_draws.uniform(number, 0))
             start_s = demand.start_s + demand.start_span_s * demand.app_draws.uniform(number, 1)
-            self._plan(_Vehicle(number, demand.habits[app], start_s), start_s)
+            vehicles.append(_Vehicle(number, demand.habits[app], start_s))
+        self._vehicles: Final = vec[_Vehicle](vehicles)
+        self._turns: Final = Tournament([_next_s(demand, each, each.start_s) for each in vehicles])
         self._ahead = self._batch()
 
     def next_s(self) -> float:
@@ -136,16 +137,15 @@ class Workload(Source):
         return tasks
 
     def _create(self) -> Task:
-        vehicle = self._vehicles.first
-        assert isinstance(vehicle, _Vehicle)
+        vehicle, created_s = self._vehicles[self._turns.winner], self._turns.first_s
         world: Final = self._demand.world
         draws: Final = self._demand.size_draws
         habits: Final = vehicle.habits
         number, count = vehicle.number, vehicle.tasks
         task_id, script = world.layout.task_id(number, count), self._demand.script
-        if vehicle.due == inf:
+        if created_s == inf:
             return Task(task_id, number, habits.app, inf, 0, 0.0, 0.0, 0.0)  # there are no more
-        rsu = world.road.locate(number, vehicle.due)[0]
+        rsu = world.road.locate(number, created_s)[0]
         if script is None:
             app = habits.app
             input_kb = habits.input_kb.value(task_id, draws.uniform(number, 3 * count))
@@ -155,30 +155,30 @@ class Workload(Source):
             row, sizes = script.row(number, count), script.sizes
             app = world.apps[script.apps[row]]
             input_kb, output_kb, length_mi = sizes[3 * row], sizes[3 * row + 1], sizes[3 * row + 2]
-        task = Task(task_id, number, app, vehicle.due, rsu, input_kb, output_kb, length_mi)
+        task = Task(task_id, number, app, created_s, rsu, input_kb, output_kb, length_mi)
         vehicle.tasks += 1
-        self._plan(vehicle, vehicle.due)
+        self._turns.postpone(_next_s(self._demand, vehicle, created_s))
         return task
 
-    def _plan(self, vehicle: _Vehicle, after_s: float) -> None:
-        demand: Final = self._demand
-        number, habits = vehicle.number, vehicle.habits
-        if demand.script is not None:
-            self._vehicles.push(vehicle, demand.script.time_s(number, vehicle.tasks))
-            return
-        draw = demand.arrival_draws.uniform(number, vehicle.tasks)
-        if habits.gap_s is None:
-            gaps = -log(1.0 - draw)
-        else:
-            gaps = habits.gap_s.value(demand.world.layout.task_id(number, vehicle.tasks))
-            # Only part of the first gap is left, or regular vehicles would all be in step.
-            gaps *= (1.0 if vehicle.tasks else 1.0 - draw) / habits.app.gap_s
-        due_s = after_s + habits.app.gap_s * gaps
-        if not demand.tide.calm:
-            draw = demand.app_draws.uniform(number, 0)
-            due_s, app = demand.tide.of_vehicle(number, draw, after_s, gaps)
-            vehicle.habits = demand.habits[app]
-        if habits.active_s < inf:
-            into_s = (after_s - vehicle.start_s) % (habits.active_s + habits.idle_s)
-            due_s += habits.idle_s * float(floor((into_s + due_s - after_s) / habits.active_s))
-        self._vehicles.push(vehicle, demand.world.road.after_driving(number, after_s, due_s))
+
+def _next_s(demand: Demand, vehicle: _Vehicle, after_s: float) -> float:
+    """When the vehicle creates its next task. A shift of the mix may change its habits."""
+    number, habits = vehicle.number, vehicle.habits
+    if demand.script is not None:
+        return demand.script.time_s(number, vehicle.tasks)
+    draw = demand.arrival_draws.uniform(number, vehicle.tasks)
+    if habits.gap_s is None:
+        gaps = -log(1.0 - draw)
+    else:
+        gaps = habits.gap_s.value(demand.world.layout.task_id(number, vehicle.tasks))
+        # Only part of the first gap is left, or regular vehicles would all be in step.
+        gaps *= (1.0 if vehicle.tasks else 1.0 - draw) / habits.app.gap_s
+    due_s = after_s + habits.app.gap_s * gaps
+    if not demand.tide.calm:
+        draw = demand.app_draws.uniform(number, 0)
+        due_s, app = demand.tide.of_vehicle(number, draw, after_s, gaps)
+        vehicle.habits = demand.habits[app]
+    if habits.active_s < inf:
+        into_s = (after_s - vehicle.start_s) % (habits.active_s + habits.idle_s)
+        due_s += habits.idle_s * float(floor((into_s + due_s - after_s) / habits.active_s))
+    return demand.world.road.after_driving(number, after_s, due_s)

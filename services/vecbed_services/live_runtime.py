@@ -117,7 +117,7 @@ class LiveRuntime(Runtime):
 
     def next_s(self) -> float:
         """When there is next something to handle or to send."""
-        next_s = self.agenda.first_due()
+        next_s = self.agenda.idle_until_s()
         for outbox in self.outboxes:
             next_s = min(next_s, outbox.flush_s)
         return next_s

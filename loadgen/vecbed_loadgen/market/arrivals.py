@@ -8,12 +8,12 @@ from typing import Final, final
 from librt.strings import BytesWriter
 from mypy_extensions import mypyc_attr
 
-from vecbed_core.heap import Entry, Heap
 from vecbed_core.laws import Law
 from vecbed_core.layout import FLEET_SIZE
 from vecbed_core.market.rows import Purchase
 from vecbed_core.market.terms import LOST, Arrival, MarketApp
 from vecbed_core.market.world import MarketWorld
+from vecbed_core.tournament import Tournament
 from vecbed_loadgen.block import Source
 from vecbed_loadgen.market.device import Population
 from vecbed_loadgen.sampler import Sampler
@@ -45,9 +45,8 @@ class Traffic:
 
 @final
 @mypyc_attr(acyclic=True)
-class _Stream(Entry):
+class _Stream:
     def __init__(self, vehicle: int, habits: _Habits, task_id: int) -> None:
-        super().__init__()
         self.vehicle: Final = vehicle
         self.habits: Final = habits
         self.task_id = task_id  # of its next arrival
@@ -59,43 +58,39 @@ class Arrivals(Source):
         layout = traffic.world.layout
         self._road: Final = traffic.world.road
         self._tide: Final = traffic.tide
-        self._streams: Final = Heap()
         self._id_step: Final = layout.task_id(0, len(traffic.habits))
         first = block * FLEET_SIZE
-        for vehicle in range(first, min(first + FLEET_SIZE, layout.vehicles)):
-            for habits in traffic.habits:
-                stream = _Stream(vehicle, habits, layout.task_id(vehicle, habits.app.index))
-                self._plan(stream, 0.0)
+        self._streams: Final = [
+            _Stream(vehicle, habits, layout.task_id(vehicle, habits.app.index))
+            for vehicle in range(first, min(first + FLEET_SIZE, layout.vehicles))
+            for habits in traffic.habits
+        ]
+        self._turns: Final = Tournament([self._after_s(each, 0.0) for each in self._streams])
 
     def next_s(self) -> float:
-        return self._streams.first_due
+        return self._turns.first_s
 
     def next_id(self) -> int:
-        return self._first().task_id
+        return self._streams[self._turns.winner].task_id
 
     def peek(self, lateness_s: float) -> Purchase:
-        stream = self._first()
-        rsu = self._road.locate(stream.vehicle, stream.due)[0]
+        stream, created_s = self._streams[self._turns.winner], self._turns.first_s
+        rsu = self._road.locate(stream.vehicle, created_s)[0]
         input_kb = stream.habits.input_kb.value(stream.task_id)
-        arrival = Arrival(stream.task_id, stream.habits.app, stream.due, rsu, input_kb)
+        arrival = Arrival(stream.task_id, stream.habits.app, created_s, rsu, input_kb)
         return Purchase(arrival, stream.vehicle, lateness_s)
 
     def skip(self) -> None:
-        stream = self._first()
+        stream = self._streams[self._turns.winner]
         stream.task_id += self._id_step
-        self._plan(stream, stream.due)
+        self._turns.postpone(self._after_s(stream, self._turns.first_s))
 
     def write_lost(self, out: BytesWriter, until_s: float) -> None:
         self.peek(nan).write(out, LOST, until_s, 0.0)
 
-    def _plan(self, stream: _Stream, after_s: float) -> None:
+    def _after_s(self, stream: _Stream, after_s: float) -> float:
         gap_s = stream.habits.gap_s.value(stream.task_id)
         due_s = after_s + gap_s
         if not self._tide.calm:
             due_s = self._tide.of_stream(stream.vehicle, stream.habits.app.index, after_s, gap_s)
-        self._streams.push(stream, self._road.after_driving(stream.vehicle, after_s, due_s))
-
-    def _first(self) -> _Stream:
-        stream = self._streams.first
-        assert isinstance(stream, _Stream)
-        return stream
+        return self._road.after_driving(stream.vehicle, after_s, due_s)
