@@ -15,9 +15,9 @@ from setuptools import find_packages, setup
 ROOTS = ["proto", "core", "loadgen", "services", "orchestrator", "deploy", "lab"]
 COMPILED = {
     "core/vecbed_core": (
-        "agenda draws faults heap layout messages meter road rows runtime sharing task task_map "
-        "tournament vm world inputs/attachment links/[a-z]* market/messages market/rows "
-        "market/stock market/terms market/world"
+        "agenda draws faults heap layout messages meter register road rows runtime sharing task "
+        "task_map tournament vm world inputs/attachment links/[a-z]* market/messages "
+        "market/rows market/stock market/terms market/world"
     ),
     "loadgen/vecbed_loadgen": "block energy fleet replay sampler script tide workload "
     "market/[a-z]*",
@@ -31,6 +31,13 @@ COMPILED = {
     ),
     "deploy/vecbed_deploy": "assembly",
 }
+# Told that these mean an error, the C compiler keeps their paths out of the hot code's way.
+COLD = """
+struct _object;
+#define COLD_ __attribute__((cold))
+COLD_ struct _object *PyErr_Occurred(void);
+COLD_ void CPy_AddTraceback(const char *, const char *, int, struct _object *);
+"""
 
 
 def can_compile() -> bool:
@@ -60,16 +67,22 @@ def extensions() -> list:
     os.environ["MYPYPATH"] = os.pathsep.join(ROOTS)
     flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
     modules = mypycify([*flags, *paths], group_name="vecbed_core._compiled", debug_level="0")
+    header = Path("build", "cold.h")
+    header.write_text(COLD)
     for module in modules:
         # Fused multiply-adds would round differently from interpreted Python.
-        module.extra_compile_args = [*module.extra_compile_args, "-ffp-contract=off", "-Wno-error"]
-        module.extra_compile_args += (
-            ["--param=max-inline-insns-auto=200"] if sys.platform == "linux" else []
-        )
+        flags = ["-ffp-contract=off", "-Wno-error", "-include", str(header)]
+        flags += ["-fno-plt", "--param=max-inline-insns-auto=200"] * (sys.platform == "linux")
+        module.extra_compile_args = [*module.extra_compile_args, *flags]
     return modules
 
 
 packages = {
     name: f"{root}/{name.replace('.', '/')}" for root in ROOTS for name in find_packages(root)
 }
-setup(packages=list(packages), package_dir=packages, ext_modules=extensions())
+setup(
+    packages=list(packages),
+    package_dir=packages,
+    ext_modules=extensions(),
+    options={"build_ext": {"parallel": True}},
+)

@@ -64,9 +64,9 @@ def test_pick_follows_the_weights_and_skips_empty_ones():
     assert picks == [1, 1, 3, 3]
 
 
-@given(st.lists(st.integers(0, 40), min_size=50))
+@given(st.lists(st.integers(0, 40).map(lambda n: n % 13 + (n << 32)), min_size=50))
 def test_a_task_map_behaves_as_a_dict(task_ids):
-    tasks, model = TaskMap(vehicles=6, slots=4), {}
+    tasks, model = TaskMap(), {}
     for task_id in task_ids:
         assert tasks.get(task_id) == model.get(task_id)
         if task_id in model:

@@ -13,13 +13,14 @@ from typing import Final, final
 from librt.vecs import append, vec
 from mypy_extensions import i32, i64
 
-from vecbed_core.heap import VACANT, Entry, Heap
+from vecbed_core.heap import Entry, Heap
 
 _DAYS_PER_TASK: Final = 64.0  # a task is about a dozen events
 _LEAST_DAYS: Final = 1 << 12
 _MOST_DAYS: Final = 1 << 18  # a larger ring falls out of the cache, which costs more than it saves
 _LAST_DAY: Final = 2.0**52  # later days would not be exact as floats; they are all this one
 _NONE: Final = -1
+_IN_RING: Final = 1 << 40  # added to an entry's slot in the ring, to tell it from one in a heap
 _DE_BRUIJN: Final = 0x077CB531  # times each power of two, its top five of 32 bits differ
 
 
@@ -40,14 +41,14 @@ class Agenda:
         self._pushes: i64 = 0
         self._due: Final = Heap()
         self._beyond: Final = Heap()
-        # Each day of the ring is a list of slots. A removed entry leaves its slot there, vacant.
+        # Each day of the ring is a list of slots. An entry that has left one is skipped there.
         self._heads: Final = vec[i32]([_NONE] * days)
         self._bits: Final = vec[i64]([0] * (days >> 5))
         self._bit_numbers: Final = vec[i64](sorted(range(32), key=lambda n: _key(1 << n)))
         self._entries = vec[Entry]()
         self._links = vec[i32]()
         self._free: i64 = _NONE
-        self._listed: i64 = 0
+        self._beyond_day = i64(_LAST_DAY)  # of the first entry beyond the ring
 
     def push(self, entry: Entry, due: float) -> None:
         """Add `entry`, or move it if it is here already."""
@@ -62,19 +63,20 @@ class Agenda:
             self._due.insert(entry)
         elif day > self._today + self._mask:
             self._beyond.insert(entry)
+            self._beyond_day = min(self._beyond_day, day)
         else:
             self._list(entry, day & self._mask)
 
     def remove(self, entry: Entry) -> None:
-        slot = entry.slot
-        if slot < 0:
+        if entry.slot < 0:
             return
         self.size -= 1
-        if slot < len(self._entries) and self._entries[slot] is entry:
-            self._entries[slot] = VACANT
+        if entry.slot >= _IN_RING:
             entry.slot = -1
+        elif self._day(entry.due) <= self._today:
+            self._due.remove(entry)
         else:
-            (self._due if self._day(entry.due) <= self._today else self._beyond).remove(entry)
+            self._take_from_beyond(entry)
 
     def idle_until_s(self) -> float:
         """Nothing is due before this. It is after any `until` that `pop` has just refused."""
@@ -84,36 +86,34 @@ class Agenda:
 
     def pop(self, until: float) -> Entry | None:
         """Take out the earliest entry, if it is due by `until`."""
-        due: Final = self._due
-        while due.size == 0:
+        while self._due.size == 0:
             day = self._next_day()
             if self.size == 0 or float(day) > until * self._days_per_s:
                 return None
             self._today = day
-            while self._beyond.size and self._day(self._beyond.first_due) == day:
+            while self._beyond_day == day and self._beyond.size:
                 entry = self._beyond.first
-                self._beyond.remove(entry)
-                due.insert(entry)
+                self._take_from_beyond(entry)
+                self._due.insert(entry)
             at = day & self._mask
             slot = i64(self._heads[at])
             self._heads[at] = _NONE
             self._bits[at >> 5] &= ~(1 << (at & 31))
             while slot != _NONE:
                 entry, following = self._entries[slot], i64(self._links[slot])
-                self._entries[slot], self._links[slot] = VACANT, i32(self._free)
-                self._free, slot = slot, following
-                self._listed -= 1
-                if entry is VACANT:
-                    continue
-                if slot == _NONE and due.size == 0 and entry.due <= until:  # alone, as is usual
-                    entry.slot = -1
-                    self.size -= 1
-                    return entry
-                due.insert(entry)
-        if due.first_due > until:
+                self._links[slot] = i32(self._free)
+                self._free = slot
+                if entry.slot == _IN_RING + slot:
+                    if following == _NONE and self._due.size == 0 and entry.due <= until:
+                        entry.slot = -1  # alone, as is usual
+                        self.size -= 1
+                        return entry
+                    self._due.insert(entry)
+                slot = following
+        if self._due.first_due > until:
             return None
-        entry = due.first
-        due.remove(entry)
+        entry = self._due.first
+        self._due.remove(entry)
         self.size -= 1
         return entry
 
@@ -129,17 +129,19 @@ class Agenda:
         self._entries[slot], self._links[slot] = entry, self._heads[at]
         self._heads[at] = i32(slot)
         self._bits[at >> 5] |= 1 << (at & 31)
-        self._listed += 1
-        entry.slot = slot
+        entry.slot = _IN_RING + slot
+
+    def _take_from_beyond(self, entry: Entry) -> None:
+        self._beyond.remove(entry)
+        self._beyond_day = self._day(self._beyond.first_due)
 
     def _next_day(self) -> i64:
         """The first after today that has a list, or an entry beyond the ring."""
-        beyond = self._day(self._beyond.first_due)
-        if self._listed == 0:
-            return beyond
+        if self.size == self._beyond.size:
+            return self._beyond_day
         day = self._today + 1
         bits = self._bits[(day & self._mask) >> 5] >> (day & 31)
         while bits == 0:
             day = (day | 31) + 1
             bits = self._bits[(day & self._mask) >> 5]
-        return min(beyond, day + self._bit_numbers[_key(bits & -bits)])
+        return min(self._beyond_day, day + self._bit_numbers[_key(bits & -bits)])

@@ -30,7 +30,7 @@ class Entry:
         raise NotImplementedError
 
 
-VACANT: Final = Entry()
+_VACANT: Final = Entry()
 
 
 def _before(a: Entry, b: Entry) -> bool:
@@ -42,12 +42,12 @@ class Heap:
     """Most heaps hold one entry or none, so the earliest is kept apart from the rest."""
 
     def __init__(self) -> None:
-        self.first = VACANT
+        self.first = _VACANT
         self.size: i64 = 0
         self.first_due = inf
         self._pushes: i64 = 0
         # Slot n is at index n - 1. Room made now is room that no mid-run collection must scan.
-        self._rest = vec[Entry]([VACANT] * 7)
+        self._rest = vec[Entry]([_VACANT] * 7)
 
     def at(self, slot: i64) -> Entry:
         return self._rest[slot - 1] if slot else self.first
@@ -77,11 +77,11 @@ class Heap:
         size = self.size - 1
         self.size = size
         if size == 0:
-            self.first = VACANT
+            self.first = _VACANT
             self.first_due = inf
             return
         last = self._rest[size - 1]
-        self._rest[size - 1] = VACANT
+        self._rest[size - 1] = _VACANT
         if size == 1 and slot == 0:
             self._place(last, 0)
         elif last is not entry:

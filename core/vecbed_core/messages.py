@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from vecbed_core.layout import ORCHESTRATOR
 from vecbed_core.runtime import Message, Question, TaskMessage
@@ -42,11 +42,13 @@ class Request(Question):
 class Decision(TaskMessage):
     """Orchestrator to vehicle: the route, any placement, and what the policy saw of the route."""
 
-    def __init__(self, to: int, task_id: int, slip_s: float, lateness_s: float, route: int) -> None:
+    def __init__(self, to: i64, task_id: i64, slip_s: float, lateness_s: float, route: i64) -> None:
         super().__init__(to, task_id, slip_s, lateness_s)
         self.route: Final = route
-        self.vm = UNSET  # numbered across the RSUs, or within the cloud; unset: the server picks
-        self.fallback = UNSET  # the RSU to try if the vehicle's own has no room
+        self.vm: i64 = (
+            UNSET  # numbered across the RSUs, or within the cloud; unset: the server picks
+        )
+        self.fallback: i64 = UNSET  # the RSU to try if the vehicle's own has no room
         self.decision_s = 0.0
         self.seen_up_s = 0.0
         self.seen_down_s = 0.0
@@ -58,19 +60,19 @@ class Decision(TaskMessage):
 class Job(TaskMessage):
     """A task on its way to a server, running there, or on its way back as a result or failure."""
 
-    def __init__(self, to: int, task_id: int, slip_s: float, lateness_s: float) -> None:
+    def __init__(self, to: i64, task_id: i64, slip_s: float, lateness_s: float) -> None:
         super().__init__(to, task_id, slip_s, lateness_s)
-        self.step = ENDED
-        self.app = 0
-        self.route = 0
+        self.step: i64 = ENDED
+        self.app: i64 = 0
+        self.route: i64 = 0
         self.input_kb = 0.0
         self.output_kb = 0.0
         self.length_mi = 0.0
-        self.origin = UNSET  # the RSU that took the upload
-        self.vm = UNSET
-        self.fallback = UNSET
-        self.server = UNSET  # the RSU that ran it
-        self.outcome = SUCCESS
+        self.origin: i64 = UNSET  # the RSU that took the upload
+        self.vm: i64 = UNSET
+        self.fallback: i64 = UNSET
+        self.server: i64 = UNSET  # the RSU that ran it
+        self.outcome: i64 = SUCCESS
         self.upload_s = 0.0
         self.backhaul_s = 0.0
         self.propagation_s = 0.0
@@ -81,7 +83,7 @@ class Job(TaskMessage):
         self.cutoff_s = 0.0
         self.left = 0.0
 
-    def forward_to(self, vms_per_rsu: int) -> int:
+    def forward_to(self, vms_per_rsu: i64) -> i64:
         """The RSU that a job which is not run where it is should go to."""
         return self.fallback if self.vm < 0 else self.vm // vms_per_rsu
 
@@ -103,7 +105,7 @@ class Job(TaskMessage):
 class Feedback(Message):
     """Vehicle to orchestrator: how a task ended."""
 
-    def __init__(self, task_id: int, outcome: int, service_time_s: float) -> None:
+    def __init__(self, task_id: i64, outcome: i64, service_time_s: float) -> None:
         super().__init__(ORCHESTRATOR)
         self.task_id: Final = task_id
         self.outcome: Final = outcome
@@ -117,7 +119,7 @@ class LoadReport(Message):
 
     def __init__(
         self,
-        sender: int,
+        sender: i64,
         utilisation: float,
         radio_up_s: float,
         radio_down_s: float,

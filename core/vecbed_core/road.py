@@ -6,7 +6,7 @@ function of the seed or the trace, the vehicle and the time.
 
 from __future__ import annotations
 
-from math import floor, inf
+from math import inf
 from typing import TYPE_CHECKING, Any, Final, final
 
 from librt.vecs import append, vec
@@ -33,22 +33,25 @@ def last_not_after(times_s: vec[float], first: i64, end: i64, time_s: float) -> 
 class Road:
     """Every region has the same."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, remembered: int) -> None:
         self.rsus: Final[i64] = scenario.road.rsus
         self.vehicles: Final[i64] = scenario.vehicles
-        # Each vehicle's last answer, which holds for many tasks: RSU, since when, until when.
-        self._stays: Final = vec[float]([0.0] * (3 * scenario.vehicles * scenario.scale))
+        # The last answers for so many vehicles, as each holds for many tasks: which vehicle, its
+        # RSU, since when, and until when.
+        slots = 1 << (remembered - 1).bit_length()
+        self._mask: Final[i64] = slots - 1
+        self._stays: Final = vec[float]([0.0] * (4 * slots))
 
     @final
-    def locate(self, vehicle: i64, time_s: float) -> tuple[int, float]:
+    def locate(self, vehicle: i64, time_s: float) -> tuple[i64, float]:
         """The RSU whose cell the vehicle is in, and the time at which it leaves that cell."""
         stays: Final = self._stays
-        at = 3 * vehicle
-        if not stays[at + 1] <= time_s < stays[at + 2]:
-            site, stays[at + 2] = self.work_out(vehicle, time_s)
+        at = 4 * (vehicle & self._mask)
+        if stays[at] != float(vehicle) or not stays[at + 2] <= time_s < stays[at + 3]:
+            site, stays[at + 3] = self.work_out(vehicle, time_s)
             rsu = site if site == UNCOVERED else vehicle // self.vehicles * self.rsus + site
-            stays[at], stays[at + 1] = float(rsu), time_s
-        return int(stays[at]), stays[at + 2]
+            stays[at], stays[at + 1], stays[at + 2] = float(vehicle), float(rsu), time_s
+        return i64(stays[at + 1]), stays[at + 3]
 
     def work_out(self, vehicle: i64, time_s: float) -> tuple[i64, float]:
         """The same, with the RSU numbered within its region."""
@@ -67,7 +70,7 @@ class Ring(Road):
     """One way. RSU i covers segment i, whose speed every vehicle keeps."""
 
     def __init__(self, scenario: Scenario) -> None:
-        super().__init__(scenario)
+        super().__init__(scenario, 2048)  # to work it out is quicker than to miss the cache
         road = scenario.road
         self._stationary: Final[bool] = road.start == "stationary"
         self._draws: Final = Draws(scenario.seed, "mobility")
@@ -82,10 +85,10 @@ class Ring(Road):
     def work_out(self, vehicle: i64, time_s: float) -> tuple[i64, float]:
         if self.rsus == 1:
             return 0, inf
-        into_lap_s = self._head_start_s(vehicle) + time_s
-        into_lap_s -= floor(into_lap_s / self._lap_s) * self._lap_s
-        segment = last_not_after(self._entry_s, 0, self.rsus, into_lap_s)
-        return segment, time_s + max(0.0, self._entry_s[segment + 1] - into_lap_s)
+        ahead_s = self._head_start_s(vehicle)
+        lap_from_s = float(i64((ahead_s + time_s) / self._lap_s)) * self._lap_s - ahead_s
+        segment = last_not_after(self._entry_s, 0, self.rsus, time_s - lap_from_s)
+        return segment, max(time_s, lap_from_s + self._entry_s[segment + 1])
 
     def neighbours(self, rsu: i64) -> tuple[i64, i64]:
         """The RSUs ahead of and behind this one."""
@@ -109,7 +112,7 @@ class Traced(Road):
     """A vehicle that has left stays attached as it last was, so its tasks in flight can end."""
 
     def __init__(self, scenario: Scenario, arrays: Any) -> None:
-        super().__init__(scenario)
+        super().__init__(scenario, scenario.vehicles * scenario.scale)
         self._traced: Final[i64] = len(arrays["names"])
         self._stay_firsts: Final = vec[i64](arrays["stay_firsts"].tolist())
         self._stay_s: Final = vec[float](arrays["stay_s"].tolist())

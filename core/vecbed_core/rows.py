@@ -6,9 +6,10 @@ from math import nan
 from typing import Final, final
 
 from librt.strings import BytesWriter, write_f64_le, write_i32_le, write_i64_le
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i32, i64, mypyc_attr
 
 from vecbed_core.messages import UNSET, Decision, Job
+from vecbed_core.register import Record
 from vecbed_core.task import NO_ROUTE, SUCCESS, Task
 
 # These add up to a task's service time.
@@ -43,15 +44,17 @@ ROW: Final[list[tuple[str, str]]] = (
 
 @final
 @mypyc_attr(acyclic=True)
-class Flight:
+class Flight(Record):
     """A vehicle's own record of a task."""
 
     def __init__(self, task: Task, lateness_s: float) -> None:
+        super().__init__(task.id, task.created_s)
         self.task: Final = task
         self.created_late_s: Final = lateness_s
-        self.decision: Decision | None = None
-        self.ended = False
-        self.outcome = SUCCESS
+        self.route: i64 = NO_ROUTE  # until the decision comes
+        self.slip_s = 0.0
+        self.seen_up_s = self.seen_down_s = self.seen_edge_utilisation = nan
+        self.outcome: i64 = SUCCESS
         self.service_time_s = 0.0
         self.control_s = 0.0
         self.decision_s = 0.0
@@ -59,18 +62,25 @@ class Flight:
         self.lateness_s = lateness_s
         self.wall_service_time_s = 0.0
 
+    def decided(self, decision: Decision) -> None:
+        self.route = decision.route
+        self.decision_s = decision.decision_s
+        self.slip_s = decision.slip_s
+        self.seen_up_s = decision.seen_up_s
+        self.seen_down_s = decision.seen_down_s
+        self.seen_edge_utilisation = decision.seen_edge_utilisation
+
     def write(self, out: BytesWriter, job: Job) -> None:
         """`job` is the one that came back, or a blank one."""
         task: Final = self.task
-        decision: Final = self.decision
         succeeded: Final = self.outcome == SUCCESS
         write_i64_le(out, task.id)
-        write_i32_le(out, task.vehicle)
-        write_i32_le(out, task.profile.index)
-        write_i32_le(out, task.rsu)
-        write_i32_le(out, job.server)
-        write_i32_le(out, NO_ROUTE if decision is None else decision.route)
-        write_i32_le(out, self.outcome)
+        write_i32_le(out, i32(task.vehicle))
+        write_i32_le(out, i32(task.profile.index))
+        write_i32_le(out, i32(task.rsu))
+        write_i32_le(out, i32(job.server))
+        write_i32_le(out, i32(self.route))
+        write_i32_le(out, i32(self.outcome))
         write_f64_le(out, task.created_s)
         write_f64_le(out, task.input_kb)
         write_f64_le(out, task.output_kb)
@@ -89,12 +99,12 @@ class Flight:
         write_f64_le(out, self.energy_j)
         write_f64_le(out, self.lateness_s)
         write_f64_le(out, self.wall_service_time_s)
-        write_f64_le(out, nan if decision is None else decision.seen_up_s)
-        write_f64_le(out, nan if decision is None else decision.seen_down_s)
-        write_f64_le(out, nan if decision is None else decision.seen_edge_utilisation)
+        write_f64_le(out, self.seen_up_s)
+        write_f64_le(out, self.seen_down_s)
+        write_f64_le(out, self.seen_edge_utilisation)
 
 
-def blank_job(task_id: int, slip_s: float) -> Job:
+def blank_job(task_id: i64, slip_s: float) -> Job:
     """Stands in for a job that never left the vehicle, or never came back."""
     return Job(UNSET, task_id, slip_s, 0.0)
 

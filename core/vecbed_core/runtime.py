@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from librt.vecs import vec
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i64, mypyc_attr, u8
 
 from vecbed_core.agenda import Agenda
 from vecbed_core.heap import Entry
@@ -24,7 +24,7 @@ FAITHFUL_LATENESS_S: Final = 0.025
 class Message(Entry):
     """For the node at address `to`. The sender gives it up: it never changes it again."""
 
-    def __init__(self, to: int) -> None:
+    def __init__(self, to: i64) -> None:
         super().__init__()
         self.to = to
 
@@ -38,7 +38,7 @@ class Message(Entry):
 class TaskMessage(Message):
     """A hop in a task's life. It carries what the testbed has added to the task so far."""
 
-    def __init__(self, to: int, task_id: int, slip_s: float, lateness_s: float) -> None:
+    def __init__(self, to: i64, task_id: i64, slip_s: float, lateness_s: float) -> None:
         super().__init__(to)
         self.task_id: Final = task_id
         self.slip_s = slip_s
@@ -56,7 +56,7 @@ class TaskMessage(Message):
 class Question(TaskMessage):
     """What a vehicle asks the orchestrator."""
 
-    def __init__(self, task_id: int, lateness_s: float) -> None:
+    def __init__(self, task_id: i64, lateness_s: float) -> None:
         super().__init__(ORCHESTRATOR, task_id, 0.0, lateness_s)
         self.waited_s = 0.0  # for the orchestrator to end a pause
 
@@ -75,7 +75,7 @@ class Alarm(Entry):
 
 
 class Node:
-    def __init__(self, runtime: Runtime, address: int) -> None:
+    def __init__(self, runtime: Runtime, address: i64) -> None:
         self.runtime: Final = runtime
         self.layout: Final = runtime.layout
         self.address: Final = address
@@ -104,13 +104,17 @@ class Runtime:
         self.agenda: Final = Agenda(layout.tasks_per_s)
         self.time_s = 0.0  # everything due before this has been handled
         self.paused = False  # makes `advance` return early; a signal handler may set it
-        self.nodes: Final = vec[Node]([Node(self, -1)] * layout.nodes)  # -1: in another process
+        self.nodes: Final = vec[Node]([Node(self, -1)] * int(layout.nodes))  # -1: elsewhere
+        self._here: Final = vec[u8](
+            [0] * int(layout.nodes)
+        )  # stays in the cache, as the nodes do not
 
     def add(self, node: Node) -> None:
         self.nodes[node.address] = node
+        self._here[node.address] = 1
 
-    def has(self, address: int) -> bool:
-        return 0 <= address < len(self.nodes) and self.nodes[address].address == address
+    def has(self, address: i64) -> bool:
+        return 0 <= address < len(self._here) and self._here[address] == 1
 
     def start(self) -> None:
         for node in self.nodes:

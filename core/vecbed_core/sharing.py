@@ -10,6 +10,8 @@ from __future__ import annotations
 from math import inf
 from typing import Final
 
+from mypy_extensions import i64
+
 from vecbed_core.faults import Condition
 from vecbed_core.heap import Heap
 from vecbed_core.messages import Job
@@ -24,7 +26,7 @@ class Owner(Node):
     def finished(self, job: Job) -> None:
         raise NotImplementedError
 
-    def failed(self, job: Job, cause: int) -> None:
+    def failed(self, job: Job, cause: i64) -> None:
         raise NotImplementedError
 
     def quotes_changed(self) -> None:
@@ -34,7 +36,7 @@ class Owner(Node):
 class Shared(Metered):
     """A shared resource. It is its own timer, due when its next job leaves."""
 
-    def __init__(self, owner: Owner, rate: float, lanes: int, cutoff_cause: int) -> None:
+    def __init__(self, owner: Owner, rate: float, lanes: i64, cutoff_cause: i64) -> None:
         super().__init__()
         self.owner: Final = owner
         self.rate = rate

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import TYPE_CHECKING, Final, final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 if TYPE_CHECKING:
     from vecbed_core.offloading import Offloading
@@ -55,7 +55,7 @@ OUTCOME_NAMES: Final = [
 ]
 
 
-def route_code(route: Route) -> int:
+def route_code(route: Route) -> i64:
     if route is Route.EDGE:
         return EDGE
     if route is Route.CLOUD_RSU:
@@ -73,7 +73,7 @@ class App:
 
     def __init__(
         self,
-        index: int,
+        index: i64,
         name: str,
         input_kb: float,
         output_kb: float,
@@ -142,11 +142,11 @@ class Task:
 
     def __init__(
         self,
-        id: int,
-        vehicle: int,
+        id: i64,
+        vehicle: i64,
         profile: App,
         created_s: float,
-        rsu: int,
+        rsu: i64,
         input_kb: float,
         output_kb: float,
         length_mi: float,

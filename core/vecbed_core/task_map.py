@@ -1,7 +1,6 @@
-"""The tasks in flight, by id.
+"""The tasks in flight, by id: a hash table with linear probing.
 
-Most vehicles have at most one, which goes in the vehicle's own slot. That spares it the boxed key
-and the two or three cache misses of a dict, to which the rest overflow.
+A dict would box each id, and miss the cache three times in finding it.
 """
 
 from typing import Final, final
@@ -9,39 +8,58 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
+_EMPTY: Final = -1
+_GOLDEN: Final = 0x61C88647  # of 2**32; multiplying by it scatters ids that are near each other
+
 
 @final
 class TaskMap:
-    def __init__(self, vehicles: int, slots: int) -> None:
-        """Task ids count in steps of `vehicles`. Consecutive vehicles take consecutive slots."""
+    def __init__(self) -> None:
         self.size: i64 = 0
-        self._vehicles: Final[i64] = vehicles
-        self._mask: Final[i64] = (1 << (slots - 1).bit_length()) - 1
-        self._ids: Final = vec[i64]([-1] * int(self._mask + 1))
-        self._values: Final[list[object]] = [None] * int(self._mask + 1)
-        self._overflow: Final[dict[int, object]] = {}
+        self._mask: i64 = 15
+        self._shift: i64 = 28
+        self._ids = vec[i64]([_EMPTY] * 16)
+        self._values: list[object] = [None] * 16
 
     def add(self, task_id: i64, value: object) -> None:
-        slot = task_id % self._vehicles & self._mask
-        self.size += 1
-        if self._ids[slot] < 0:
-            self._ids[slot] = task_id
-            self._values[slot] = value
-        else:
-            self._overflow[task_id] = value
+        if 3 * self.size > self._mask:
+            self._grow()
+        slot = self._find(task_id)
+        self.size += i64(self._ids[slot] == _EMPTY)
+        self._ids[slot], self._values[slot] = task_id, value
 
     def get(self, task_id: i64) -> object:
-        slot = task_id % self._vehicles & self._mask
-        return self._values[slot] if self._ids[slot] == task_id else self._overflow.get(task_id)
+        return self._values[self._find(task_id)]
 
     def pop(self, task_id: i64) -> object:
-        slot = task_id % self._vehicles & self._mask
-        if self._ids[slot] == task_id:
-            value = self._values[slot]
-            self._ids[slot] = -1
-            self._values[slot] = None
-        else:
-            value = self._overflow.pop(task_id, None)
-        if value is not None:
-            self.size -= 1
+        gap = slot = self._find(task_id)
+        if self._ids[gap] == _EMPTY:
+            return None
+        value = self._values[gap]
+        self.size -= 1
+        # Later ids that were pushed past the gap move back into it, or they could not be found.
+        while (other := self._ids[slot := (slot + 1) & self._mask]) != _EMPTY:
+            if (slot - self._home(other)) & self._mask >= (slot - gap) & self._mask:
+                self._ids[gap], self._values[gap] = other, self._values[slot]
+                gap = slot
+        self._ids[gap], self._values[gap] = _EMPTY, None
         return value
+
+    def _home(self, task_id: i64) -> i64:
+        return ((task_id & 0xFFFFFFFF) * _GOLDEN & 0xFFFFFFFF) >> self._shift
+
+    def _find(self, task_id: i64) -> i64:
+        """Its slot, or the empty one where it would go."""
+        slot = self._home(task_id)
+        while (other := self._ids[slot]) != task_id and other != _EMPTY:
+            slot = (slot + 1) & self._mask
+        return slot
+
+    def _grow(self) -> None:
+        ids, values = self._ids, self._values
+        slots = 2 * len(values)
+        self.size, self._mask, self._shift = 0, slots - 1, self._shift - 1
+        self._ids, self._values = vec[i64]([_EMPTY] * slots), [None] * slots
+        for slot, task_id in enumerate(ids):
+            if task_id != _EMPTY:
+                self.add(task_id, values[slot])

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Final, final
 
+from mypy_extensions import i64
+
 from vecbed_core.faults import Faults
 from vecbed_core.inputs import store
 from vecbed_core.inputs.hardware import Site, sites_of
@@ -47,5 +49,5 @@ class World(Ground):
         self.results_follow: Final[bool] = scenario.road.handover == "follow"
         self.sites: Final[list[Site]] = sites_of(scenario)
         # VMs are numbered across the RSUs as if each had this many.
-        self.vms_per_rsu: Final[int] = max([site.server.vms for site in self.sites])
+        self.vms_per_rsu: Final[i64] = max([site.server.vms for site in self.sites])
         self.task_timeout_s: Final[float] = scenario.timeouts.task_s

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from librt.strings import BytesWriter
-
 from vecbed_core.market.scenario import Market
 from vecbed_core.market.world import MarketWorld
 from vecbed_core.meter import Meter
 from vecbed_core.offloading import Offloading
 from vecbed_core.progress import Progress
+from vecbed_core.register import Register
 from vecbed_core.runtime import Node, Runtime
 from vecbed_core.scenario import Scenario
 from vecbed_core.world import Ground, World
 from vecbed_deploy.placement import host_of_each_node
 from vecbed_loadgen.block import Block
-from vecbed_loadgen.fleet import Fleet
+from vecbed_loadgen.fleet import Fleet, Garage
 from vecbed_loadgen.market.arrivals import Traffic
 from vecbed_loadgen.market.buyers import Buyers
-from vecbed_loadgen.workload import Demand
 from vecbed_orchestrator.desk import Asker, Desk
 from vecbed_orchestrator.market.broker import Broker
 from vecbed_orchestrator.orchestrator import Orchestrator
@@ -45,7 +43,7 @@ class Assembly:
         self._desk: Final = desk
         self._arrivals_end_s = world.duration_s
         self._meter: Final = Meter()
-        self._rows: Final = BytesWriter()
+        self._register: Final = Register()
         self._fleets: Final[list[Block]] = []
         self._orchestrator: Asker | None = None
         if isinstance(world, MarketWorld):
@@ -61,14 +59,15 @@ class Assembly:
                 self._orchestrator = node
 
     def _offloading(self, world: World, host_of: list[int]) -> list[Node]:
-        runtime, layout, meter, demand = self._runtime, world.layout, self._meter, Demand(world)
+        runtime, layout, meter = self._runtime, world.layout, self._meter
+        garage = Garage(world, self._register)
         nodes: list[Node] = [] if self._desk is None else [Orchestrator(runtime, world, self._desk)]
         for region in self._here(host_of, layout.cloud_address(0), layout.regions):
             nodes.append(Cloud(runtime, world, region, meter))
         for rsu in self._here(host_of, layout.first_rsu, layout.rsus):
             nodes.append(Rsu(runtime, world, rsu, meter))
         for block in self._here(host_of, layout.first_fleet, layout.fleets):
-            nodes.append(Fleet(runtime, demand, block, self._rows))
+            nodes.append(Fleet(runtime, garage, block))
         return nodes
 
     def _market(self, world: MarketWorld, host_of: list[int]) -> list[Node]:
@@ -77,28 +76,23 @@ class Assembly:
         for rsu in self._here(host_of, layout.first_rsu, layout.rsus):
             nodes.append(MarketRsu(runtime, world, rsu, self._meter))
         for block in self._here(host_of, layout.first_fleet, layout.fleets):
-            nodes.append(Buyers(runtime, traffic, block, self._rows))
+            nodes.append(Buyers(runtime, traffic, block, self._register))
         return nodes
 
     def _here(self, host_of: list[int], first: int, count: int) -> list[int]:
         return [number for number in range(count) if host_of[first + number] == self._host]
 
     def progress(self, read_loads: bool) -> Progress:
-        time_s = self._runtime.time_s
-        in_flight = 0
-        settled_s = time_s
-        for fleet in self._fleets:
-            in_flight += fleet.in_flight()
-            settled_s = min(settled_s, fleet.oldest_s())
-        rows = self._rows.getvalue()
-        self._rows.truncate(0)
+        time_s, register = self._runtime.time_s, self._register
+        rows = register.rows.getvalue()
+        register.rows.truncate(0)
         return Progress(
             self._host,
             time_s,
             rows,
-            in_flight,
+            register.by_id.size,
             min(time_s, self._arrivals_end_s),
-            settled_s,
+            min(time_s, register.oldest_s()),
             self.drained(),
             self._meter.read(time_s) if read_loads else [],
             self._orchestrator.take_revenue() if isinstance(self._orchestrator, Broker) else 0.0,
@@ -112,7 +106,7 @@ class Assembly:
     def drained(self) -> bool:
         if self._orchestrator is not None and not self._orchestrator.drained():
             return False
-        return all(fleet.drained() for fleet in self._fleets)
+        return not (self._register.by_id.size or any(fleet.arriving() for fleet in self._fleets))
 
     def close(self) -> bool:
         return self._desk is None or self._desk.close()

@@ -6,6 +6,7 @@ from typing import Final
 
 from librt.strings import BytesWriter
 
+from vecbed_core.register import Register
 from vecbed_core.runtime import Alarm, Runtime
 from vecbed_core.sharing import Owner
 
@@ -32,18 +33,14 @@ class Source:
 class Block(Owner):
     """Load is open-loop: arrivals follow the source whatever becomes of earlier tasks."""
 
-    def __init__(self, runtime: Runtime, number: int, source: Source, end_s: float) -> None:
+    def __init__(
+        self, runtime: Runtime, number: int, register: Register, source: Source, end_s: float
+    ) -> None:
         super().__init__(runtime, runtime.layout.first_fleet + number)
+        self.register: Final = register
         self.arrival: Final = Alarm(self)
         self._source: Final = source
         self._end_s: Final = end_s
-
-    def in_flight(self) -> int:
-        raise NotImplementedError
-
-    def oldest_s(self) -> float:
-        """No task still in flight was created before this."""
-        raise NotImplementedError
 
     def start(self) -> None:
         """A fleet that was killed takes up its tasks from when it is back."""
@@ -59,5 +56,5 @@ class Block(Owner):
     def stop_arrivals(self) -> None:
         self.runtime.agenda.remove(self.arrival)
 
-    def drained(self) -> bool:
-        return self.arrival.slot < 0 and self.in_flight() == 0
+    def arriving(self) -> bool:
+        return self.arrival.slot >= 0

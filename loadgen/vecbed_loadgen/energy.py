@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final, final
 
+from mypy_extensions import i64
+
 from vecbed_core.messages import Job
 from vecbed_core.task import CLOUD_CELLULAR, LOCAL
 
@@ -25,7 +27,7 @@ class Energy:
         self._cellular_receive_w: Final[float] = energy.cellular_receive_w
         self._j_per_mi: Final[float] = energy.compute_w / scenario.onboard.speed_mips
 
-    def spent_j(self, route: int, job: Job) -> float:
+    def spent_j(self, route: i64, job: Job) -> float:
         if route == LOCAL:
             return self._j_per_mi * (job.length_mi - job.left)
         if route == CLOUD_CELLULAR:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from math import inf, nan
+from math import nan
 from typing import Final, final
 
-from librt.strings import BytesWriter
+from mypy_extensions import i64
 
-from vecbed_core.layout import FLEET_SIZE
+from vecbed_core.heap import Entry
 from vecbed_core.messages import (
     ANY_VM,
     CELLULAR_UP,
@@ -18,6 +18,7 @@ from vecbed_core.messages import (
     Job,
     Request,
 )
+from vecbed_core.register import Register
 from vecbed_core.road import UNCOVERED
 from vecbed_core.rows import Flight, blank_job
 from vecbed_core.runtime import Alarm, Message, Runtime
@@ -33,81 +34,111 @@ from vecbed_core.task import (
     TESTBED_OVERLOAD,
     TIMEOUT,
 )
-from vecbed_core.task_map import TaskMap
+from vecbed_core.world import World
 from vecbed_loadgen.block import Block
 from vecbed_loadgen.energy import Energy
 from vecbed_loadgen.workload import Demand, Workload
 
 
 @final
+class Timeout(Entry):
+    """One of the vehicles' two time-outs. They fall in order of creation, so one timer serves."""
+
+    def __init__(self, register: Register, after_s: float, cause: i64) -> None:
+        super().__init__()
+        self._register: Final = register
+        self._after_s: Final = after_s
+        self._cause: Final = cause
+        self._next: i64 = 0  # the number of the first task that has not had its turn
+
+    def watch(self, flight: Flight, runtime: Runtime) -> None:
+        if self.slot < 0:
+            self._next = flight.number
+            runtime.agenda.push(self, flight.created_s + self._after_s)
+
+    def happen(self, runtime: Runtime) -> None:
+        while isinstance(flight := self._register.first_from(self._next), Flight):
+            self._next, expires_s = flight.number, flight.created_s + self._after_s
+            if expires_s > self.due:
+                runtime.agenda.push(self, expires_s)
+                return
+            self._next += 1
+            fleet = runtime.nodes[runtime.layout.fleet_of(flight.task_id)]
+            assert isinstance(fleet, Fleet)
+            fleet.time_out(flight, self._cause, expires_s)
+
+
+@final
+class Garage:
+    """What the fleets of one host share."""
+
+    def __init__(self, world: World, register: Register) -> None:
+        self.register: Final = register
+        self.demand: Final = Demand(world)
+        self.energy: Final = Energy(world.scenario)
+        self.decision_timeout: Final = Timeout(register, world.decision_timeout_s, DECISION_TIMEOUT)
+        self.task_timeout: Final = Timeout(register, world.task_timeout_s, TIMEOUT)
+
+
+@final
 class Fleet(Block):
-    def __init__(self, runtime: Runtime, demand: Demand, block: int, rows: BytesWriter) -> None:
-        workload = Workload(demand, block)
-        super().__init__(runtime, block, workload, demand.world.duration_s)
-        self._world: Final = demand.world
+    """A task's life here is `wake`, which asks, then `_dispatch`, and then `_end`."""
+
+    def __init__(self, runtime: Runtime, garage: Garage, block: i64) -> None:
+        world, workload = garage.demand.world, Workload(garage.demand, block)
+        super().__init__(runtime, block, garage.register, workload, world.duration_s)
+        self._world: Final = world
+        self._garage: Final = garage
         self._workload: Final = workload
-        self._energy: Final = Energy(demand.world.scenario)
-        self._rows: Final = rows
-        self._expiry: Final = Alarm(self)
-        self._flights: Final = TaskMap(self.layout.vehicles, FLEET_SIZE)
-        # Time-outs fall in order of creation, so one alarm and a queue serve all tasks. Those
-        # before `_decided` in the queue are past their decision.
-        self._by_age: list[Flight] = []
-        self._decided = 0
         self._processors: Final[dict[int, Shared]] = {}
 
-    def in_flight(self) -> int:
-        return self._flights.size
-
-    def oldest_s(self) -> float:
-        oldest = self._oldest()
-        return inf if oldest is None else oldest.task.created_s
-
     def wake(self, alarm: Alarm) -> None:
-        if alarm is self.arrival:
-            self._ask()
-        else:
-            self._expire()
+        task = self._workload.take()
+        flight = Flight(task, self.runtime.lateness_s(task.created_s))
+        self.register.add(flight)
+        self._garage.decision_timeout.watch(flight, self.runtime)
+        self._garage.task_timeout.watch(flight, self.runtime)
+        request = Request(task, flight.lateness_s)
+        self.runtime.send(request, self.now + self._world.control_latency_s)
+        self.plan_arrival()
 
     def receive(self, message: Message) -> None:
         assert isinstance(message, (Job, Decision))
-        flight = self._flights.get(message.task_id)
+        flight = self.register.by_id.get(message.task_id)
         if not isinstance(flight, Flight):
             self.runtime.discard(message)
             return
         flight.lateness_s = max(flight.lateness_s, message.lateness_s)
         if isinstance(message, Job):
             self._end(flight, message, message.outcome, self.now)
-        elif flight.decision is None:
+        elif flight.route == NO_ROUTE:
             self._dispatch(flight, message)
 
     def finished(self, job: Job) -> None:
         self.failed(job, SUCCESS)
 
-    def failed(self, job: Job, cause: int) -> None:
-        flight = self._flights.get(job.task_id)
+    def failed(self, job: Job, cause: i64) -> None:
+        flight = self.register.by_id.get(job.task_id)
         assert isinstance(flight, Flight)
         flight.lateness_s = max(flight.lateness_s, self.runtime.lateness_s(self.now))
         self._end(flight, job, cause, self.now)
 
-    def _ask(self) -> None:
-        task = self._workload.take()
-        lateness_s = self.runtime.lateness_s(task.created_s)
-        flight = Flight(task, lateness_s)
-        self._flights.add(task.id, flight)
-        self._by_age.append(flight)
-        expires_s = task.created_s + self._world.decision_timeout_s
-        if self._expiry.slot < 0 or expires_s < self._expiry.due:
-            self.runtime.agenda.push(self._expiry, expires_s)
-        self.runtime.send(Request(task, lateness_s), self.now + self._world.control_latency_s)
-        self.plan_arrival()
+    def time_out(self, flight: Flight, cause: i64, time_s: float) -> None:
+        """A task on board is left to its processor, which knows the work done."""
+        if flight.route == NO_ROUTE:
+            self.reach(time_s)
+            flight.control_s = 2.0 * self._world.control_latency_s
+            flight.decision_s = self._world.decision_timeout_s - flight.control_s
+            self._end(flight, None, DECISION_TIMEOUT, time_s)
+        elif cause == TIMEOUT and flight.route != LOCAL:
+            self.reach(time_s)
+            self._end(flight, None, TIMEOUT, time_s)
 
     def _dispatch(self, flight: Flight, decision: Decision) -> None:
         world: Final = self._world
         task: Final = flight.task
-        flight.decision = decision
+        flight.decided(decision)
         flight.control_s = 2.0 * world.control_latency_s
-        flight.decision_s = decision.decision_s
         job = Job(self.address, task.id, decision.slip_s, decision.lateness_s)
         job.app = task.profile.index
         job.route = decision.route
@@ -145,58 +176,20 @@ class Fleet(Block):
         processor.catch_up()
         processor.enter(job, job.length_mi, flight.task.created_s + self._world.task_timeout_s)
 
-    def _expire(self) -> None:
-        world: Final = self._world
-        queue: Final = self._by_age
-        next_s = inf
-        while self._decided < len(queue):
-            flight = queue[self._decided]
-            if flight.decision is None and not flight.ended:
-                expires_s = flight.task.created_s + world.decision_timeout_s
-                if expires_s > self.now:
-                    next_s = expires_s
-                    break
-                flight.control_s = 2.0 * world.control_latency_s
-                flight.decision_s = world.decision_timeout_s - flight.control_s
-                self._end(flight, None, DECISION_TIMEOUT, expires_s)
-            self._decided += 1
-        while (oldest := self._oldest()) is not None and (decision := oldest.decision) is not None:
-            expires_s = oldest.task.created_s + world.task_timeout_s
-            if expires_s > self.now or decision.route == LOCAL:
-                # On board, its own processor ends it first, as that knows the work done.
-                next_s = min(next_s, max(expires_s, self.now))
-                break
-            self._end(oldest, None, TIMEOUT, expires_s)
-        if next_s < inf:
-            self.runtime.agenda.push(self._expiry, next_s)
-
-    def _oldest(self) -> Flight | None:
-        """Of the tasks in flight. Those that ended before it are forgotten."""
-        queue, past = self._by_age, 0
-        while past < len(queue) and queue[past].ended:
-            past += 1
-        if past:
-            del queue[:past]
-            self._decided = max(0, self._decided - past)
-        return queue[0] if queue else None
-
-    def _end(self, flight: Flight, job: Job | None, outcome: int, time_s: float) -> None:
+    def _end(self, flight: Flight, job: Job | None, outcome: i64, time_s: float) -> None:
         """`job` is None on a time-out, when the vehicle cannot know how far the task got."""
         task: Final = flight.task
-        decision: Final = flight.decision
-        self._flights.pop(task.id)
-        flight.ended = True
+        self.register.remove(flight)
         flight.outcome = outcome
         flight.service_time_s = time_s - task.created_s
         late_s = self.runtime.lateness_s(time_s)
         flight.wall_service_time_s = flight.service_time_s + late_s - flight.created_late_s
         if job is None:
             flight.lateness_s = max(flight.lateness_s, late_s)
-            flight.energy_j = 0.0 if decision is None else nan
-            job = blank_job(task.id, 0.0 if decision is None else decision.slip_s)
+            flight.energy_j = 0.0 if flight.route == NO_ROUTE else nan
+            job = blank_job(task.id, flight.slip_s)
         elif outcome < TESTBED_OVERLOAD:
-            route = NO_ROUTE if decision is None else decision.route
-            flight.energy_j = self._energy.spent_j(route, job)
-        flight.write(self._rows, job)
+            flight.energy_j = self._garage.energy.spent_j(flight.route, job)
+        flight.write(self.register.rows, job)
         feedback = Feedback(task.id, outcome, flight.service_time_s)
         self.runtime.send(feedback, self.now + self._world.control_latency_s)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from math import exp, gamma, log, pow, sqrt
 from typing import TYPE_CHECKING, Final, final
 
+from mypy_extensions import i64
+
 from vecbed_core.draws import Draws
 
 if TYPE_CHECKING:
@@ -16,7 +18,7 @@ _LEAST: Final = 1e-9  # of the mean, so that nothing drawn from a named law is 0
 
 @final
 class Sampler:
-    def __init__(self, law: Law, seed: int, purpose: str) -> None:
+    def __init__(self, law: Law, seed: i64, purpose: str) -> None:
         kind: str = "exponential" if law.kind == "gamma" and law.shape == 1 else law.kind
         self._kind: Final = _KINDS.index(kind)
         self._width: Final[float] = law.high - law.low
@@ -24,14 +26,14 @@ class Sampler:
         self._scale: Final[float] = law.low / (gamma(1 + 1 / law.shape) if kind == "weibull" else 1)
         self._draws: Final = Draws(seed, purpose)
 
-    def value(self, task_id: int) -> float:
+    def value(self, task_id: i64) -> float:
         if self._kind:
             return self._scale * max(_LEAST, self._multiple(task_id))
         if self._width > 0.0:
             return self._scale + self._width * self._draws.uniform(task_id, 0)
         return self._scale
 
-    def _multiple(self, task_id: int) -> float:
+    def _multiple(self, task_id: i64) -> float:
         kind, shape = self._kind, self._shape
         if kind == 2:
             return exp(shape * self._draws.normal(task_id, 0))
@@ -44,7 +46,7 @@ class Sampler:
             return pow(exponential, 1.0 / shape)
         return exponential if kind == 1 else (shape - 1.0) / shape * exp(exponential / shape)
 
-    def _gamma(self, task_id: int) -> float:
+    def _gamma(self, task_id: i64) -> float:
         """By Marsaglia and Tsang, "A Simple Method for Generating Gamma Variables"."""
         small = self._shape < 1.0
         boost = pow(self._draws.uniform(task_id, 1 << 40), 1.0 / self._shape) if small else 1.0

@@ -10,7 +10,7 @@ from typing import Any, Final, final
 
 from librt.strings import BytesWriter
 from librt.vecs import vec
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from vecbed_core.draws import Draws, pick
 from vecbed_core.layout import FLEET_SIZE
@@ -23,6 +23,7 @@ from vecbed_loadgen.sampler import Sampler
 from vecbed_loadgen.script import Script
 from vecbed_loadgen.tide import Tide
 
+# Among hundreds of blocks, drawing one task at a time would miss the cache throughout.
 _BATCH: Final = 64
 
 
@@ -42,11 +43,11 @@ class _Size:
         self._width: Final = 2.0 * whole_reach + 1.0 if whole else 2.0 * mean * spread
         self._sampler: Final = None if given.law is None else Sampler(given.law, seed, purpose)
 
-    def value(self, task_id: int, draw: float) -> float:
+    def value(self, task_id: i64, draw: float) -> float:
         if self._sampler is not None:
             return self._sampler.value(task_id)
         offset = self._width * draw
-        return self._low + (float(floor(offset)) if self._whole else offset)
+        return self._low + (float(i64(offset)) if self._whole else offset)
 
 
 @final
@@ -88,11 +89,11 @@ class Demand:
 @final
 @mypyc_attr(acyclic=True)
 class _Vehicle:
-    def __init__(self, number: int, habits: _Habits, start_s: float) -> None:
+    def __init__(self, number: i64, habits: _Habits, start_s: float) -> None:
         self.number: Final = number
         self.habits = habits
         self.start_s: Final = start_s
-        self.tasks = 0
+        self.tasks: i64 = 0
 
 
 @final
@@ -106,35 +107,32 @@ class Workload(Source):
             vehicles.append(_Vehicle(number, demand.habits[app], start_s))
         self._vehicles: Final = vec[_Vehicle](vehicles)
         self._turns: Final = Tournament([_next_s(demand, each, each.start_s) for each in vehicles])
-        self._ahead = self._batch()
+        self._ahead: Final = vec[Task]([self._create() for _ in range(_BATCH)])
+        self._next: i64 = 0
 
     def next_s(self) -> float:
-        return self._ahead[-1].created_s
+        return self._ahead[self._next].created_s
 
     def next_id(self) -> int:
-        return self._ahead[-1].id
+        return self._ahead[self._next].id
 
     def skip(self) -> None:
         self.take()
 
     def write_lost(self, out: BytesWriter, until_s: float) -> None:
-        flight = Flight(self._ahead[-1], nan)
+        flight = Flight(self._ahead[self._next], nan)
         flight.outcome = TESTBED_LOST
         flight.service_time_s = until_s - flight.task.created_s
         flight.wall_service_time_s = nan
         flight.write(out, blank_job(flight.task.id, 0.0))
 
     def take(self) -> Task:
-        task = self._ahead.pop()
-        if not self._ahead:
-            self._ahead = self._batch()
+        task = self._ahead[self._next]
+        self._next = (self._next + 1) % _BATCH
+        if self._next == 0:
+            for index in range(_BATCH):
+                self._ahead[index] = self._create()
         return task
-
-    def _batch(self) -> list[Task]:
-        """Among hundreds of blocks, drawing one task at a time would miss the cache throughout."""
-        tasks = [self._create() for _ in range(_BATCH)]
-        tasks.reverse()
-        return tasks
 
     def _create(self) -> Task:
         vehicle, created_s = self._vehicles[self._turns.winner], self._turns.first_s

@@ -58,8 +58,8 @@ class _Routing(Case):
 class _Region:
     def __init__(self) -> None:
         self.utilisation_sum = 0.0  # over its RSUs
-        self.edge_turns = 0
-        self.cloud_turns = 0
+        self.edge_turns: i64 = 0
+        self.cloud_turns: i64 = 0
 
 
 @final
@@ -76,7 +76,7 @@ class Orchestrator(Asker):
             rsu * world.vms_per_rsu + vm for rsu, count in enumerate(vms) for vm in range(count)
         ]
         self._edge_vms: Final = vec[i64](numbers)
-        self._cloud_vms: Final[int] = scenario.cloud.vms
+        self._cloud_vms: Final[i64] = scenario.cloud.vms
         self._edge_round_robin: Final[bool] = scenario.edge.placement == "round-robin"
         self._cloud_round_robin: Final[bool] = scenario.cloud.placement == "round-robin"
         self._teach_mobility: Final[bool] = scenario.control.teach_mobility
@@ -93,7 +93,7 @@ class Orchestrator(Asker):
         silence = LoadReport(0, 0.0, 0.0, 0.0, 0.0, 0.0)
         self._reports: Final = vec[LoadReport]([silence] * self.layout.first_fleet)
         self._regions: Final = vec[_Region]([_Region() for _ in range(self.layout.regions)])
-        self._cases: Final = TaskMap(self.layout.vehicles, self.layout.vehicles)
+        self._cases: Final = TaskMap()
 
     def drained(self) -> bool:
         return self._cases.size == 0
@@ -131,7 +131,7 @@ class Orchestrator(Asker):
             self._place_in_cloud(decision, self.layout.home_of(case.task.vehicle))
         self.runtime.send(decision, view.time_s + case.decision_s + self._world.control_latency_s)
 
-    def _teaches(self, outcome: int) -> bool:
+    def _teaches(self, outcome: i64) -> bool:
         return outcome < TESTBED_OVERLOAD and (self._teach_mobility or outcome != MOBILITY)
 
     def _open(self, request: Request) -> None:
@@ -149,7 +149,7 @@ class Orchestrator(Asker):
             self.now,
             routes,
             rsu.utilisation,
-            max(0.0, self._regions[region].utilisation_sum) / layout.region_rsus,
+            max(0.0, self._regions[region].utilisation_sum) / float(layout.region_rsus),
             cloud.utilisation,
             rsu.radio_up_s,
             rsu.radio_down_s,
@@ -175,14 +175,14 @@ class Orchestrator(Asker):
             self._regions[self.layout.region_of(rsu)].utilisation_sum += change
         self._reports[report.sender] = report
 
-    def _place_as_named(self, decision: Decision, named: Placement, own_rsu: int) -> None:
+    def _place_as_named(self, decision: Decision, named: Placement, own_rsu: i64) -> None:
         decision.vm = UNSET if named.vm is None else int(named.vm)
         if decision.route == EDGE:
             decision.fallback = own_rsu if named.rsu is None else int(named.rsu)
             first = decision.fallback * self._world.vms_per_rsu
             decision.vm = ANY_VM if named.vm is None else first + decision.vm
 
-    def _place_on_edge(self, decision: Decision, rsu: int, view: View) -> None:
+    def _place_on_edge(self, decision: Decision, rsu: i64, view: View) -> None:
         layout: Final = self.layout
         if self._edge_round_robin:
             number = layout.region_of(rsu)
@@ -195,7 +195,7 @@ class Orchestrator(Asker):
         ahead, behind = self._world.road.neighbours(rsu)
         decision.fallback = ahead if view.ahead_utilisation <= view.behind_utilisation else behind
 
-    def _place_in_cloud(self, decision: Decision, number: int) -> None:
+    def _place_in_cloud(self, decision: Decision, number: i64) -> None:
         if self._cloud_round_robin:
             region = self._regions[number]
             decision.vm = region.cloud_turns % self._cloud_vms

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Final, NamedTuple, final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from vecbed_core.draws import Draws
 from vecbed_core.task import OUTCOME_NAMES, SUCCESS, App, Route, Task
@@ -193,7 +193,7 @@ class Outcome:
     """
 
     def __init__(
-        self, task: Task, view: View, route: Route, code: int, service_time_s: float
+        self, task: Task, view: View, route: Route, code: i64, service_time_s: float
     ) -> None:
         self.task: Final = task
         self.view: Final = view

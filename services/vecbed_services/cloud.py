@@ -5,6 +5,8 @@ from __future__ import annotations
 from math import inf
 from typing import Final, final
 
+from mypy_extensions import i64
+
 from vecbed_core.messages import (
     CELLULAR_DOWN,
     COMPUTE,
@@ -26,7 +28,7 @@ from vecbed_services.server import Server
 
 @final
 class Cloud(Server):
-    def __init__(self, runtime: Runtime, world: World, region: int, meter: Meter) -> None:
+    def __init__(self, runtime: Runtime, world: World, region: i64, meter: Meter) -> None:
         super().__init__(runtime, runtime.layout.cloud_address(region), world, region, 0.0)
         self._wan_up: Final = self.link(world.wan, "up", meter, 1)
         self._wan_down: Final = self.link(world.wan, "down", meter, 1)

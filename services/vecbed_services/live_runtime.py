@@ -6,6 +6,9 @@ from math import inf
 from time import monotonic
 from typing import Final, final
 
+from librt.vecs import vec
+from mypy_extensions import i64
+
 from vecbed_core.layout import ORCHESTRATOR
 from vecbed_core.messages import COMPUTE, ENDED, Feedback, Job, LoadReport
 from vecbed_core.runtime import FAITHFUL_LATENESS_S, Message, Runtime, TaskMessage
@@ -62,7 +65,7 @@ class LiveRuntime(Runtime):
         self.epoch_s = inf
         self.dropped = 0
         self._world: Final = world
-        self._host_of: Final = host_of
+        self._host_of: Final = vec[i64](host_of)
         self._ruinous_s: Final = max(FAITHFUL_LATENESS_S, world.decision_timeout_s / 4)
 
     def has_fleet(self) -> bool:

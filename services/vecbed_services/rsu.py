@@ -9,6 +9,8 @@ from __future__ import annotations
 from math import inf
 from typing import Final, final
 
+from mypy_extensions import i64
+
 from vecbed_core.links.link import pass_on
 from vecbed_core.messages import (
     COMPUTE,
@@ -36,7 +38,7 @@ _REPORT_TURNS: Final = 4
 
 @final
 class Rsu(Server):
-    def __init__(self, runtime: Runtime, world: World, number: int, meter: Meter) -> None:
+    def __init__(self, runtime: Runtime, world: World, number: i64, meter: Meter) -> None:
         region = runtime.layout.region_of(number)
         phase = region % _REPORT_TURNS / _REPORT_TURNS
         super().__init__(runtime, runtime.layout.rsu_address(number), world, region, phase)
@@ -115,7 +117,7 @@ class Rsu(Server):
         else:
             self._take_man(job, MAN_DOWN)
 
-    def _take_man(self, job: Job, step: int) -> None:
+    def _take_man(self, job: Job, step: i64) -> None:
         port = self._man_up if step == MAN_UP else self._man_down
         if port is None:
             pass_on(self, job, self.layout.cloud_address(self.region), step, 0.0)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from math import floor, inf
 from typing import TYPE_CHECKING, Final, final
 
+from mypy_extensions import i64
+
 from vecbed_core.faults import Course
 from vecbed_core.heap import Entry
 from vecbed_core.links.link import Link, Medium, pass_on
@@ -42,7 +44,7 @@ class _Fate(Entry):
 
 class Server(Owner):
     def __init__(
-        self, runtime: Runtime, address: int, world: World, region: int, phase: float
+        self, runtime: Runtime, address: i64, world: World, region: i64, phase: float
     ) -> None:
         """`phase`, from 0 to 1, is where in each period this server reports."""
         super().__init__(runtime, address)
@@ -89,7 +91,7 @@ class Server(Owner):
             self._reported = report
             self.runtime.send(report, self.now + self.world.control_latency_s)
 
-    def failed(self, job: Job, cause: int) -> None:
+    def failed(self, job: Job, cause: i64) -> None:
         self.touch()
         job.outcome = cause
         pass_on(self, job, self.layout.fleet_of(job.task_id), ENDED, self.world.control_latency_s)
@@ -97,7 +99,7 @@ class Server(Owner):
     def quotes_changed(self) -> None:
         self.runtime.agenda.push(self._report_alarm, self.now)
 
-    def locate(self, job: Job) -> tuple[int, float]:
+    def locate(self, job: Job) -> tuple[i64, float]:
         """The cell that the job's vehicle is in, and when it leaves."""
         return self.world.road.locate(self.layout.vehicle_of(job.task_id), self.now)
 
@@ -116,7 +118,7 @@ class Server(Owner):
             world.man.carry(self, job, self.layout.rsu_address(rsu), step)
 
     def link(
-        self, medium: Medium, direction: str, meter: Meter, copies: int, mbps: float = 0.0
+        self, medium: Medium, direction: str, meter: Meter, copies: i64, mbps: float = 0.0
     ) -> Link:
         """One direction of a link, of which the region has this many. `mbps`: if not the usual."""
         mbps = mbps or medium.settings.bandwidth_mbps

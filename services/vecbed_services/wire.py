@@ -102,9 +102,9 @@ def _put_requests(batch: Any, rows: list[Request]) -> None:
     batch.due_s = bytes(vec[float]([row.due for row in rows]))
     batch.task_id = bytes(vec[i64]([row.task_id for row in rows]))
     batch.lateness_s = bytes(vec[float]([row.lateness_s for row in rows]))
-    batch.app = bytes(vec[i32]([row.task.profile.index for row in rows]))
+    batch.app = bytes(vec[i32]([i32(row.task.profile.index) for row in rows]))
     batch.created_s = bytes(vec[float]([row.task.created_s for row in rows]))
-    batch.rsu = bytes(vec[i32]([row.task.rsu for row in rows]))
+    batch.rsu = bytes(vec[i32]([i32(row.task.rsu) for row in rows]))
     batch.input_kb = bytes(vec[float]([row.task.input_kb for row in rows]))
     batch.output_kb = bytes(vec[float]([row.task.output_kb for row in rows]))
     batch.length_mi = bytes(vec[float]([row.task.length_mi for row in rows]))
@@ -117,10 +117,11 @@ def _take_requests(table: Table, world: World, messages: list[Message]) -> None:
     inputs, outputs = table.floats(batch.input_kb), table.floats(batch.output_kb)
     lengths = table.floats(batch.length_mi)
     for i, due_s in enumerate(table.due_s):
-        if not (0 <= apps[i] < len(world.apps) and -1 <= rsus[i] < world.layout.rsus):
+        rsu = i64(rsus[i])
+        if not (0 <= apps[i] < len(world.apps) and -1 <= rsu < world.layout.rsus):
             raise ValueError("a request names an app or an RSU that the scenario does not have")
         vehicle, app = world.layout.vehicle_of(ids[i]), world.apps[apps[i]]
-        task = Task(ids[i], vehicle, app, created[i], rsus[i], inputs[i], outputs[i], lengths[i])
+        task = Task(ids[i], vehicle, app, created[i], rsu, inputs[i], outputs[i], lengths[i])
         request = Request(task, lateness[i])
         request.due = due_s
         messages.append(request)
@@ -131,9 +132,9 @@ def _put_decisions(batch: Any, rows: list[Decision]) -> None:
     batch.task_id = bytes(vec[i64]([row.task_id for row in rows]))
     batch.lateness_s = bytes(vec[float]([row.lateness_s for row in rows]))
     batch.slip_s = bytes(vec[float]([row.slip_s for row in rows]))
-    batch.route = bytes(vec[u8]([row.route for row in rows]))
-    batch.vm = bytes(vec[i32]([row.vm for row in rows]))
-    batch.fallback = bytes(vec[i32]([row.fallback for row in rows]))
+    batch.route = bytes(vec[u8]([u8(row.route) for row in rows]))
+    batch.vm = bytes(vec[i32]([i32(row.vm) for row in rows]))
+    batch.fallback = bytes(vec[i32]([i32(row.fallback) for row in rows]))
     batch.decision_s = bytes(vec[float]([row.decision_s for row in rows]))
     batch.seen_up_s = bytes(vec[float]([row.seen_up_s for row in rows]))
     batch.seen_down_s = bytes(vec[float]([row.seen_down_s for row in rows]))
@@ -148,10 +149,12 @@ def _take_decisions(table: Table, world: World, messages: list[Message]) -> None
     thinking, edge = table.floats(batch.decision_s), table.floats(batch.seen_edge_utilisation)
     ups, downs = table.floats(batch.seen_up_s), table.floats(batch.seen_down_s)
     for i, due_s in enumerate(table.due_s):
-        decision = Decision(world.layout.fleet_of(ids[i]), ids[i], slips[i], lateness[i], routes[i])
+        decision = Decision(
+            world.layout.fleet_of(ids[i]), ids[i], slips[i], lateness[i], i64(routes[i])
+        )
         decision.due = due_s
-        decision.vm = vms[i]
-        decision.fallback = fallbacks[i]
+        decision.vm = i64(vms[i])
+        decision.fallback = i64(fallbacks[i])
         decision.decision_s = thinking[i]
         decision.seen_up_s = ups[i]
         decision.seen_down_s = downs[i]
@@ -164,8 +167,8 @@ def _put_results(batch: Any, rows: list[Job]) -> None:
     batch.task_id = bytes(vec[i64]([row.task_id for row in rows]))
     batch.lateness_s = bytes(vec[float]([row.lateness_s for row in rows]))
     batch.slip_s = bytes(vec[float]([row.slip_s for row in rows]))
-    batch.outcome = bytes(vec[u8]([row.outcome for row in rows]))
-    batch.server = bytes(vec[i32]([row.server for row in rows]))
+    batch.outcome = bytes(vec[u8]([u8(row.outcome) for row in rows]))
+    batch.server = bytes(vec[i32]([i32(row.server) for row in rows]))
     batch.upload_s = bytes(vec[float]([row.upload_s for row in rows]))
     batch.backhaul_s = bytes(vec[float]([row.backhaul_s for row in rows]))
     batch.propagation_s = bytes(vec[float]([row.propagation_s for row in rows]))
@@ -184,8 +187,8 @@ def _take_results(table: Table, world: Ground) -> list[Job]:
     for i, due_s in enumerate(table.due_s):
         job = Job(world.layout.fleet_of(ids[i]), ids[i], slips[i], lateness[i])
         job.due = due_s
-        job.outcome = outcomes[i]
-        job.server = servers[i]
+        job.outcome = i64(outcomes[i])
+        job.server = i64(servers[i])
         job.upload_s = uploads[i]
         job.backhaul_s = backhaul[i]
         job.propagation_s = propagation[i]
@@ -197,16 +200,16 @@ def _take_results(table: Table, world: Ground) -> list[Job]:
 
 def _put_jobs(batch: Any, rows: list[Job]) -> None:
     _put_results(batch.so_far, rows)
-    batch.to = bytes(vec[i32]([row.to for row in rows]))
-    batch.step = bytes(vec[u8]([row.step for row in rows]))
-    batch.app = bytes(vec[i32]([row.app for row in rows]))
-    batch.route = bytes(vec[u8]([row.route for row in rows]))
+    batch.to = bytes(vec[i32]([i32(row.to) for row in rows]))
+    batch.step = bytes(vec[u8]([u8(row.step) for row in rows]))
+    batch.app = bytes(vec[i32]([i32(row.app) for row in rows]))
+    batch.route = bytes(vec[u8]([u8(row.route) for row in rows]))
     batch.input_kb = bytes(vec[float]([row.input_kb for row in rows]))
     batch.output_kb = bytes(vec[float]([row.output_kb for row in rows]))
     batch.length_mi = bytes(vec[float]([row.length_mi for row in rows]))
-    batch.origin = bytes(vec[i32]([row.origin for row in rows]))
-    batch.vm = bytes(vec[i32]([row.vm for row in rows]))
-    batch.fallback = bytes(vec[i32]([row.fallback for row in rows]))
+    batch.origin = bytes(vec[i32]([i32(row.origin) for row in rows]))
+    batch.vm = bytes(vec[i32]([i32(row.vm) for row in rows]))
+    batch.fallback = bytes(vec[i32]([i32(row.fallback) for row in rows]))
 
 
 def _take_jobs(batch: Any, world: World) -> list[Job]:
@@ -222,23 +225,23 @@ def _take_jobs(batch: Any, world: World) -> list[Job]:
     vms, fallbacks = table.ints(batch.vm), table.ints(batch.fallback)
     jobs = _take_results(table, world)
     for i, job in enumerate(jobs):
-        job.to = addresses[i]
-        job.step = steps[i]
-        job.app = apps[i]
-        job.route = routes[i]
+        job.to = i64(addresses[i])
+        job.step = i64(steps[i])
+        job.app = i64(apps[i])
+        job.route = i64(routes[i])
         job.input_kb = inputs[i]
         job.output_kb = outputs[i]
         job.length_mi = lengths[i]
-        job.origin = origins[i]
-        job.vm = vms[i]
-        job.fallback = fallbacks[i]
+        job.origin = i64(origins[i])
+        job.vm = i64(vms[i])
+        job.fallback = i64(fallbacks[i])
     return jobs
 
 
 def _put_outcomes(batch: Any, rows: list[Feedback]) -> None:
     batch.due_s = bytes(vec[float]([row.due for row in rows]))
     batch.task_id = bytes(vec[i64]([row.task_id for row in rows]))
-    batch.outcome = bytes(vec[u8]([row.outcome for row in rows]))
+    batch.outcome = bytes(vec[u8]([u8(row.outcome) for row in rows]))
     batch.service_time_s = bytes(vec[float]([row.service_time_s for row in rows]))
 
 
@@ -246,14 +249,14 @@ def _take_outcomes(table: Table, messages: list[Message]) -> None:
     ids, outcomes = table.longs(table.batch.task_id), table.codes(table.batch.outcome)
     times = table.floats(table.batch.service_time_s)
     for i, due_s in enumerate(table.due_s):
-        feedback = Feedback(ids[i], outcomes[i], times[i])
+        feedback = Feedback(ids[i], i64(outcomes[i]), times[i])
         feedback.due = due_s
         messages.append(feedback)
 
 
 def _put_reports(batch: Any, rows: list[LoadReport]) -> None:
     batch.due_s = bytes(vec[float]([row.due for row in rows]))
-    batch.sender = bytes(vec[i32]([row.sender for row in rows]))
+    batch.sender = bytes(vec[i32]([i32(row.sender) for row in rows]))
     batch.utilisation = bytes(vec[float]([row.utilisation for row in rows]))
     batch.radio_up_s = bytes(vec[float]([row.radio_up_s for row in rows]))
     batch.radio_down_s = bytes(vec[float]([row.radio_down_s for row in rows]))
@@ -267,6 +270,6 @@ def _take_reports(table: Table, messages: list[Message]) -> None:
     ups, downs = table.floats(batch.radio_up_s), table.floats(batch.radio_down_s)
     wan_ups, wan_downs = table.floats(batch.wan_up_s), table.floats(batch.wan_down_s)
     for i, due_s in enumerate(table.due_s):
-        report = LoadReport(senders[i], loads[i], ups[i], downs[i], wan_ups[i], wan_downs[i])
+        report = LoadReport(i64(senders[i]), loads[i], ups[i], downs[i], wan_ups[i], wan_downs[i])
         report.due = due_s
         messages.append(report)

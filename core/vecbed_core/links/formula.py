@@ -9,6 +9,8 @@ from __future__ import annotations
 from math import floor, inf
 from typing import Final, final
 
+from mypy_extensions import i64
+
 from vecbed_core.faults import Condition
 from vecbed_core.heap import Entry
 from vecbed_core.links.link import KB_PER_MEGABIT, Link, Medium
@@ -38,7 +40,7 @@ class _Arrival(Entry):
 class FormulaLink(Link):
     """Its timer is the next refresh, and its `load` is the queue's utilisation."""
 
-    def __init__(self, owner: Owner, medium: Medium, up: bool, copies: int, mbps: float) -> None:
+    def __init__(self, owner: Owner, medium: Medium, up: bool, copies: i64, mbps: float) -> None:
         super().__init__(owner, medium, up, copies, mbps)
         scenario, formula = medium.scenario, medium.settings.formula
         assert formula is not None
@@ -66,7 +68,7 @@ class FormulaLink(Link):
         self._windows = floor(scenario.workload.start_from_s / window_s)
         self._plan_refresh()
 
-    def transfer(self, job: Job, step: int, cutoff_s: float) -> None:
+    def transfer(self, job: Job, step: i64, cutoff_s: float) -> None:
         owner: Final = self.owner
         job.step = step
         self._attempts += 1.0

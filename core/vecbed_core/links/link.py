@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final, final
 
+from mypy_extensions import i64
+
 from vecbed_core.draws import Draws
 from vecbed_core.faults import SOUND, Condition, Faults
 from vecbed_core.messages import COMPUTE, WLAN_UP, Job
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 KB_PER_MEGABIT: Final = 125.0
 
 
-def pass_on(sender: Node, job: Job, to: int, step: int, delay_s: float) -> None:
+def pass_on(sender: Node, job: Job, to: i64, step: i64, delay_s: float) -> None:
     job.to = to
     job.step = step
     sender.runtime.send(job, sender.now + delay_s)
@@ -54,7 +56,7 @@ class Medium:
             sum([app.share / app.gap_s * app.output_kb for app in apps]) / rate
         )
 
-    def carry(self, sender: Node, job: Job, to: int, step: int) -> None:
+    def carry(self, sender: Node, job: Job, to: i64, step: i64) -> None:
         """Send `job` across the distance, to take `step` at the node `to`."""
         delay_s = self._propagation_s
         if self._jitter_s > 0.0:
@@ -73,7 +75,7 @@ class Medium:
 class Link(Shared):
     """One direction of a link, shared equally. Its `load` is 1 while anything is being sent."""
 
-    def __init__(self, owner: Owner, medium: Medium, up: bool, copies: int, mbps: float) -> None:
+    def __init__(self, owner: Owner, medium: Medium, up: bool, copies: i64, mbps: float) -> None:
         """The region has `copies` such links."""
         super().__init__(owner, mbps * KB_PER_MEGABIT, 1, MOBILITY)
         self._rated: Final = self.rate
@@ -81,7 +83,7 @@ class Link(Shared):
         self.condition = SOUND
         self._typical_kb: Final = medium.typical_input_kb if up else medium.typical_output_kb
 
-    def transfer(self, job: Job, step: int, cutoff_s: float) -> None:
+    def transfer(self, job: Job, step: i64, cutoff_s: float) -> None:
         """Send the job's input or output. `cutoff_s` is when the vehicle leaves the cell."""
         job.step = step
         size_kb = job.input_kb if step < COMPUTE else job.output_kb

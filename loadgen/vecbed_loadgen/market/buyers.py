@@ -5,10 +5,9 @@ A row is written when the sale is made or lost, because a task may then run for 
 
 from __future__ import annotations
 
-from math import inf
 from typing import Final, final
 
-from librt.strings import BytesWriter
+from mypy_extensions import mypyc_attr
 
 from vecbed_core.layout import ORCHESTRATOR
 from vecbed_core.market.messages import (
@@ -24,6 +23,7 @@ from vecbed_core.market.messages import (
 )
 from vecbed_core.market.rows import Purchase
 from vecbed_core.market.terms import EXPIRED, NO_SERVICE, OUT_OF_RANGE, SHED, SOLD, UNANSWERED
+from vecbed_core.register import Record, Register
 from vecbed_core.road import UNCOVERED
 from vecbed_core.runtime import Alarm, Message, Runtime, TaskMessage
 from vecbed_loadgen.block import Block
@@ -35,8 +35,10 @@ _GRANT_PATIENCE_S: Final = 10.0
 
 
 @final
-class _Errand:
+@mypyc_attr(acyclic=True)
+class _Errand(Record):
     def __init__(self, purchase: Purchase, device: Device, timer: Notice) -> None:
+        super().__init__(purchase.arrival.id, purchase.arrival.created_s)
         self.purchase: Final = purchase
         self.device: Final = device
         self.timer: Final = timer
@@ -44,31 +46,21 @@ class _Errand:
 
 @final
 class Buyers(Block):
-    def __init__(self, runtime: Runtime, traffic: Traffic, block: int, rows: BytesWriter) -> None:
+    def __init__(self, runtime: Runtime, traffic: Traffic, block: int, register: Register) -> None:
         arrivals = Arrivals(traffic, block)
-        super().__init__(runtime, block, arrivals, traffic.world.duration_s)
+        super().__init__(runtime, block, register, arrivals, traffic.world.duration_s)
         self._arrivals: Final = arrivals
         self._world: Final = traffic.world
         self._population: Final = traffic.population
-        self._rows: Final = rows
-        self._errands: Final[dict[int, _Errand]] = {}  # oldest first
         events = traffic.world.scenario.events
         self._has_outages: Final[bool] = any(event.strikes("edge") for event in events)
-
-    def in_flight(self) -> int:
-        return len(self._errands)
-
-    def oldest_s(self) -> float:
-        for errand in self._errands.values():
-            return errand.purchase.arrival.created_s
-        return inf
 
     def wake(self, alarm: Alarm) -> None:
         purchase = self._arrivals.peek(self.runtime.lateness_s(alarm.due))
         arrival = purchase.arrival
         timer = Notice(self.address, arrival.id, 0.0, TIME_UP)
         errand = _Errand(purchase, self._population.device_of(arrival), timer)
-        self._errands[arrival.id] = errand
+        self.register.add(errand)
         if arrival.rsu == UNCOVERED:
             self._end(errand, OUT_OF_RANGE)
         elif self._has_outages and self._is_down(arrival.rsu):
@@ -81,8 +73,8 @@ class Buyers(Block):
 
     def receive(self, message: Message) -> None:
         assert isinstance(message, TaskMessage)
-        errand = self._errands.get(message.task_id)
-        if errand is None:
+        errand = self.register.by_id.get(message.task_id)
+        if not isinstance(errand, _Errand):
             self.runtime.discard(message)
             return
         purchase = errand.purchase
@@ -136,7 +128,7 @@ class Buyers(Block):
 
     def _end(self, errand: _Errand, outcome: int) -> None:
         arrival = errand.purchase.arrival
-        del self._errands[arrival.id]
+        self.register.remove(errand)
         self.runtime.agenda.remove(errand.timer)
         run_s = arrival.work_gi / errand.device.speed_gips
-        errand.purchase.write(self._rows, outcome, self.now, run_s)
+        errand.purchase.write(self.register.rows, outcome, self.now, run_s)

@@ -28,7 +28,7 @@ class Tariff(ShadowPrice):
     """
 
     def __init__(
-        self, steepness: float, floor_pct: float, ceiling: float, typical: float, memory_s: float
+        self, steepness: int, floor_pct: float, ceiling: float, typical: float, memory_s: float
     ) -> None:
         super().__init__(steepness, memory_s)
         self._floor_pct: Final = floor_pct
@@ -46,7 +46,7 @@ class Tariff(ShadowPrice):
     def observe(self, time_s: float, strain: float, lost_pct: float, qoe_pct: float) -> None:
         """`harm` is the QoE lost over the strain borne, with old tasks forgotten."""
         self.note(time_s, lost_pct, min(strain, 1.0))
-        learned = (self.steepness * self.amount + _PRIOR_PCT) / (self.exposure + 1.0)
+        learned = (float(self.steepness) * self.amount + _PRIOR_PCT) / (self.exposure + 1.0)
         self._full_price_pct = max(self._floor_pct, learned)
         self._value_pct += 0.01 * (qoe_pct - self._value_pct)
 

@@ -11,7 +11,7 @@ from math import exp
 from typing import Final, final
 
 from librt.vecs import vec
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from vecbed_core.task import ROUTES
 
@@ -31,15 +31,15 @@ class Cell:
 
 @final
 class Forecast:
-    def __init__(self, apps: int, memory_s: float) -> None:
-        self._routes: Final = len(ROUTES)
+    def __init__(self, apps: i64, memory_s: float) -> None:
+        self._routes: Final[i64] = len(ROUTES)
         size = apps * len(ROUTES) * _TIME_BINS * _PRESSURE_BINS
         self._cells: Final = vec[Cell]([Cell() for _ in range(size)])
         self._memory_s: Final = memory_s
 
-    def cell(self, app: int, route: int, deadlines: float, pressure: float) -> Cell:
-        row = (app * self._routes + route) * _TIME_BINS + int(min(10.0 * deadlines, _TIME_BINS - 1))
-        return self._cells[row * _PRESSURE_BINS + int(min(6.0 * pressure, _PRESSURE_BINS - 1))]
+    def cell(self, app: i64, route: i64, deadlines: float, pressure: float) -> Cell:
+        row = (app * self._routes + route) * _TIME_BINS + i64(min(10.0 * deadlines, _TIME_BINS - 1))
+        return self._cells[row * _PRESSURE_BINS + i64(min(6.0 * pressure, _PRESSURE_BINS - 1))]
 
     def expect(self, cell: Cell, time_s: float, estimate_pct: float) -> float:
         self._fade(cell, time_s)

@@ -11,7 +11,7 @@ from __future__ import annotations
 from math import inf
 from typing import Final, final
 
-from librt.vecs import vec
+from librt.vecs import append, vec
 from mypy_extensions import i64, mypyc_attr
 
 from vecbed_core.links.link import KB_PER_MEGABIT
@@ -23,8 +23,8 @@ from vecbed_orchestrator.policy import NativePolicy, Outcome, Setup, View
 
 # None of these has a unit, so they hold at any size of system. docs/policies.md says how they
 # were chosen.
-_LINK_STEEPNESS: Final = 12.0
-_POOL_STEEPNESS: Final = 6.0
+_LINK_STEEPNESS: Final = 12
+_POOL_STEEPNESS: Final = 6
 # A full link fails everyone, and the tasks that then avoid it report no loss to learn from.
 _LINK_FLOOR_PCT: Final = 250.0
 _LINK_CEILING: Final = 1.5
@@ -33,6 +33,7 @@ _HORIZON_TRANSFERS: Final = 16.0
 _HORIZON_RUNS: Final = 4.0
 _MEMORY_DEADLINES: Final = 60.0
 _MARGIN: Final = 1.1  # a task may take this much longer than estimated
+_NO_CELL: Final = Cell()
 
 
 @final
@@ -44,25 +45,25 @@ class _Resource:
         self.capacity: Final = capacity
         self.per_rsu: Final = per_rsu
         self._horizon_s: Final = horizon_s
-        self._gauges: Final[list[Gauge]] = []
-        self._gauge = Gauge(capacity, horizon_s)
+        self._gauges = vec[Gauge]()
+        self._copy: i64 = 0
         self._demand = 0.0
         self.pressure = 0.0
         self.strain = 0.0
         self.price = 0.0
 
-    def quote(self, copy: int, time_s: float, demand: float, most: float, floor: float) -> None:
+    def quote(self, copy: i64, time_s: float, demand: float, most: float, floor: float) -> None:
         """The task adds at most `most` to the pressure at once. `floor` is a pressure reported."""
         while copy >= len(self._gauges):
-            self._gauges.append(Gauge(self.capacity, self._horizon_s))
-        gauge = self._gauge = self._gauges[copy]
-        self._demand = demand
+            self._gauges = append(self._gauges, Gauge(self.capacity, self._horizon_s))
+        gauge = self._gauges[copy]
+        self._copy, self._demand = copy, demand
         self.pressure = max(floor, gauge.pressure(time_s) + min(most, demand * gauge.per_demand))
         self.strain = self.tariff.strain(self.pressure)
         self.price = self.tariff.price(self.strain, demand)
 
     def commit(self) -> None:
-        self._gauge.commit(self._demand)
+        self._gauges[self._copy].commit(self._demand)
 
 
 @final
@@ -127,7 +128,7 @@ class Toll(NativePolicy):
         self._mips = vec[float]([edge_mips, cloud_mips, cloud_mips, hardware.onboard_mips])
         self._edge_core = 1.0 / hardware.edge_cores
         self._cloud_core = 1.0 / hardware.cloud_cores
-        self._vehicles = hardware.vehicles
+        self._vehicles: i64 = hardware.vehicles
         self._least_network_s = vec[float]([inf] * len(self._paths))
         self._forecast = Forecast(len(apps), memory_s)
 
@@ -135,7 +136,7 @@ class Toll(NativePolicy):
         self._quote(task, view)
         app: Final = task.profile
         best, best_net = view.routes[0], -inf
-        best_cell, best_prior, best_idle = self._forecast.cell(0, 0, 0.0, 0.0), 0.0, 0.0
+        best_cell, best_prior, best_idle = _NO_CELL, 0.0, 0.0
         for route in view.routes:
             code = route_code(route)
             price = pressure = 0.0

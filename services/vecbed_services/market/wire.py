@@ -31,7 +31,7 @@ def take_asks(table: Table, world: MarketWorld, messages: list[Message]) -> None
     lateness, created = table.floats(batch.lateness_s), table.floats(batch.created_s)
     inputs = table.floats(batch.input_kb)
     for i, due_s in enumerate(table.due_s):
-        if not (0 <= apps[i] < len(world.apps) and 0 <= rsus[i] < world.layout.rsus):
+        if not (0 <= apps[i] < len(world.apps) and 0 <= i64(rsus[i]) < world.layout.rsus):
             raise ValueError("an ask names an app or an RSU that the scenario does not have")
         if not 0.0 < inputs[i] < inf:
             raise ValueError("an ask's input_kb must be finite and above 0")
@@ -44,7 +44,7 @@ def put_quotes(batch: Any, rows: list[Quote]) -> None:
     batch.due_s = bytes(vec[float]([row.due for row in rows]))
     batch.task_id = bytes(vec[i64]([row.task_id for row in rows]))
     batch.lateness_s = bytes(vec[float]([row.lateness_s for row in rows]))
-    batch.to = bytes(vec[i32]([row.to for row in rows]))
+    batch.to = bytes(vec[i32]([i32(row.to) for row in rows]))
     batch.verdict = bytes(vec[u8]([row.verdict for row in rows]))
     batch.compute_gips = bytes(vec[float]([row.offer.compute_gips for row in rows]))
     batch.bandwidth_mhz = bytes(vec[float]([row.offer.bandwidth_mhz for row in rows]))
@@ -68,7 +68,7 @@ def take_quotes(table: Table, messages: list[Message]) -> None:
     bandwidth = table.floats(batch.seen_bandwidth_utilisation)
     for i, due_s in enumerate(table.due_s):
         offer = Offer(gips[i], mhz[i], prices[i])
-        quote = Quote(addresses[i], ids[i], lateness[i], verdicts[i], offer, work[i])
+        quote = Quote(i64(addresses[i]), ids[i], lateness[i], verdicts[i], offer, work[i])
         quote.due = due_s
         quote.decision_s = thinking[i]
         quote.seen_compute_utilisation = compute[i]
@@ -80,7 +80,7 @@ def put_notices(batch: Any, rows: list[Notice]) -> None:
     batch.due_s = bytes(vec[float]([row.due for row in rows]))
     batch.task_id = bytes(vec[i64]([row.task_id for row in rows]))
     batch.lateness_s = bytes(vec[float]([row.lateness_s for row in rows]))
-    batch.to = bytes(vec[i32]([row.to for row in rows]))
+    batch.to = bytes(vec[i32]([i32(row.to) for row in rows]))
     batch.says = bytes(vec[u8]([row.says for row in rows]))
 
 
@@ -91,6 +91,6 @@ def take_notices(table: Table, messages: list[Message]) -> None:
     for i, due_s in enumerate(table.due_s):
         if says[i] >= TIME_UP:
             raise ValueError("a notice says something that is not in the contract")
-        notice = Notice(addresses[i], ids[i], lateness[i], says[i])
+        notice = Notice(i64(addresses[i]), ids[i], lateness[i], says[i])
         notice.due = due_s
         messages.append(notice)

@@ -19,7 +19,7 @@ from vecbed_orchestrator.market.policies.demand import WEIGHTS, Demand
 from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing, Reply
 from vecbed_orchestrator.shadow_price import ShadowPrice
 
-RENT_STEEPNESS: Final = 4.0
+RENT_STEEPNESS: Final = 4
 # By Lemma 1 a higher price keeps the faster devices, whose deadlines are sooner. Holds fall with
 # the price by a power from 0, if valuations vary for other reasons, to 1. This is the middle.
 _HOLD_ELASTICITY: Final = 0.5
