@@ -66,6 +66,7 @@ class _Head:
             self._reply(self._join(self._address))
         self._plan: Plan = self._orders.get()
         if self._address is None:
+            _leave_out_idle_processes()
             ray.init(
                 address="local",
                 num_cpus=len(self._plan.hosts),  # Ray starts this many workers ahead of need
@@ -142,6 +143,15 @@ class _Head:
         end_session(os.getpid())
         shutil.rmtree(self._folder, ignore_errors=True)
         os._exit(0)
+
+
+def _leave_out_idle_processes() -> None:
+    """A private Ray needs no autoscaler, log monitor or usage server. `ray.init` has no switch for
+    them, and they would take a quarter of the start-up."""
+    from ray._private.node import Node
+
+    for name in ("start_monitor", "start_log_monitor", "start_api_server"):
+        setattr(Node, name, lambda *arguments, **options: None)
 
 
 def _on(node_id: str) -> dict[str, object]:
