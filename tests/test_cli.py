@@ -25,7 +25,7 @@ def test_init_writes_a_scenario_and_policy_that_run_and_never_overwrites_them():
     done = cli("run", "my study/scenario.yaml", "--clock", "virtual", "--out", "out")
     assert done.returncode == 0
     assert summary_of("out")["policy"].endswith("policy.py:MyPolicy")
-    assert f"{summary_of('out')['qoe_pct']:.1f}%" in done.stdout
+    assert f"{summary_of('out')['qoe_pct']:.2f}%" in done.stdout
     assert "\x1b" not in done.stdout
     Path("my study/policy.py").write_text("mine")
     Path("my study/scenario.yaml").unlink()

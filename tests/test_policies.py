@@ -125,8 +125,8 @@ def test_an_answer_that_is_not_a_route_is_named(virtual, answer):
 @pytest.mark.parametrize(
     ("policy", "options", "message"),
     [
-        ("ucb_app", {}, "Did you mean 'ucb-app'. Valid choices: toll, random, fixed, "),
-        ("p.py", {}, "file.py:Class"),
+        ("ucb_app", {}, "Did you mean 'ucb-app'. Valid choices: fixed, game-theory, "),
+        ("p.py", {}, "as in p.py:Good"),
         ("absent.py:P", {}, "there is no file .*absent.py"),
         ("absent.module:P", {}, "there is no module 'absent.module'"),
         ("p.py:Goood", {}, "Did you mean 'Good'"),

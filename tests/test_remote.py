@@ -130,7 +130,8 @@ def test_the_same_for_pricing(virtual, streaming):
     expected = virtual("cell-v", policy=Local).summary
     with serving(answer, streaming) as server:
         found = virtual("cell-v", policy=server.url).summary
-    assert found | {"policy": ""} == expected | {"policy": ""}
+    whose = {"policy": "", "policy_digest": ""}
+    assert found | whose == expected | whose
     assert {"blocked", "declined"} <= {*found["failed"]}
     replies = [each for each in server.news if isinstance(each, pb.Reply)]
     assert (len(replies), len(server.news) - len(replies)) == (found["tasks"], found["succeeded"])

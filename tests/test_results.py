@@ -84,5 +84,5 @@ def test_the_report_draws_every_plot_offline_and_keeps_users_text_as_text(virtua
     page = rendered(result.report)
     assert page.count('js-plotly-plot"') == page.count("<figure>") == 10
     assert "<img" not in page
-    assert f"{result.summary['qoe_pct']:.1f}%" in page
+    assert f"{result.summary['qoe_pct']:.2f}%" in page
     assert str(tmp_path) not in page

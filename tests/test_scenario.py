@@ -57,6 +57,17 @@ def test_an_app_left_out_of_a_file_is_gone():
     assert {name: app.gap_s for name, app in scenario.apps.items()} == {"traffic": 3, "danger": 5}
 
 
+def test_an_exponent_makes_a_number_unless_it_is_quoted():
+    scenario = load("policy_options: {Mine: {rate: 1e-3, name: '1e-3'}}")
+    assert scenario.policy_options["Mine"] == {"rate": 0.001, "name": "1e-3"}
+    assert load(scenario_file.dump(scenario)) == scenario
+
+
+def test_a_link_model_can_be_switched_off():
+    links = load("preset: edgecloudsim\nlinks: {wan: {formula: null}}").links
+    assert (links.wan.model.__name__, links.wlan.model.__name__) == ("Link", "FormulaLink")
+
+
 def test_a_policy_file_is_found_beside_its_scenario():
     Path("study").mkdir()
     Path("study/s.yaml").write_text("policy: mine.py:Mine")
@@ -86,6 +97,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
         ("vehicels: 5", "vehicels: unknown key. Did you mean 'vehicles'. Valid choices: format_v"),
         ("links: {wan: {propogation: 1 s}}", "links.wan.propogation: .* mean 'propagation'"),
         ("apps: {traffic: {share: 100%, gaps: 1 s}}", "apps.traffic.gaps: .* mean 'gap'"),
+        ("latency: 1 s", "latency: unknown key. Did you mean control.latency"),
+        ("policy_options: {rate: 1}", "as in policy_options.MyPolicy.rate"),
         ("seed: 1\nSeed: 2", "Seed: unknown key"),
         ("Apps: {traffic: {}}", "the shares add up to 30%"),
         ("links: {wan: {bandwidth: 50}}", "links.wan.bandwidth: 50 needs a unit.* Mbps, "),

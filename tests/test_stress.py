@@ -92,7 +92,8 @@ def test_a_ramp_stops_above_the_limit_and_a_threshold_sets_the_exit_code():
     summary = json.loads(Path("out/stress.json").read_text())
     assert done.returncode == {"orchestrator": 3, "testbed": 4}[summary["saturated"]]
     assert summary["highest_rate"] < 100  # it serves 50 a second
-    assert "is under the 150 required" in done.stdout
+    said = {3: "is under the 150 required", 4: "its limit is not known"}
+    assert said[done.returncode] in done.stdout
     assert not done.stderr
     assert rendered(Path("out/report.html").resolve()).count('class="main-svg"') >= 4
 
@@ -101,6 +102,21 @@ def test_every_level_is_judged_though_the_run_is_shorter_than_a_tasks_time_out()
     result = vecbed.stress(policy="fixed", shape="step", rate=400, hold=1.5, quiet=True)
     [levels] = result.summary["runs"]
     assert [each["rate"] for each in levels] == pytest.approx([100, 400, 400, 100], rel=0.3)
+
+
+def test_closed_routes_fail_and_a_crash_leaves_the_levels_so_far():
+    Path("p.py").write_text(
+        "import vecbed\nclass P(vecbed.Policy):\n"
+        " def decide(self, task, view): return vecbed.Route.LOCAL if view.time_s < 5 else 1 / 0"
+    )
+    flags = ["--shape", "soak", "--rate", "100", "--duration", "9s", "--hold", "1s", "--out", "out"]
+    done = cli("stress", "--policy", "p.py:P", *flags)
+    summary = json.loads(Path("out/stress.json").read_text())
+    assert (done.returncode, summary["passed"]) == (1, False)
+    assert "ZeroDivisionError" in summary["incomplete_because"]
+    assert {level["verdict"] for level in summary["runs"][0]} == {"orchestrator"}
+    assert "Incomplete" in Path("out/report.html").read_text()
+    assert "lost" not in str(vecbed.Result.open("out/run-1").summary["unfaithful_because"])
 
 
 def test_a_burst_that_is_borne_passes():

@@ -1,10 +1,14 @@
 import csv
+import json
 import os
+import re
 import signal
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from scipy import stats
@@ -48,7 +52,7 @@ def test_a_sweeps_rows_are_those_of_single_runs_with_the_right_intervals(virtual
         (row,) = table(f"out/{name}.csv", policy="random", metric="qoe_pct", **point)
         assert (float(row["low"]), float(row["high"])) == pytest.approx(test.confidence_interval())
     page = rendered(Path("out/report.html").resolve())
-    assert page.count('js-plotly-plot"') == page.count("<figure") == 4 * 6
+    assert page.count('js-plotly-plot"') == page.count("<figure") == 4 * 7
 
 
 def test_a_sweep_resumes_and_extends_but_never_mixes_settings():
@@ -137,3 +141,18 @@ def test_report_compares_run_folders(virtual):
     assert (row["policy"], row["baseline"], row["seeds"]) == ("random", "fixed", "2")
     assert float(row["mean"]) == pytest.approx((sum(times_s[2:]) - sum(times_s[:2])) / 2)
     assert "not a run's folder" in cli("report", "absent").stderr
+
+
+def test_repeated_flags_add_up_and_quantities_are_plotted_in_order():
+    key = "links.wan.bandwidth"
+    arguments = ["--policy", "fixed", "--policy", "by chance=random", "--seeds", "4,9"]
+    arguments += ["--set", f"{key}=50Mbps,1Gbps", "--set", f"{key}=500kbps", "--vehicles", "50"]
+    assert cli("sweep", *arguments, *FLAGS).returncode == 0
+    rows = table("out/results.csv", app="(all)")
+    assert {(row["policy"], row["seed"]) for row in rows} == {
+        *product(["fixed", "by chance"], "49")
+    }
+    figure = json.loads(re.search(r"data-figure='(.*?)'>", Path("out/report.html").read_text())[1])
+    for trace in figure["data"]:
+        assert trace["x"] == [0.5, 50, 1000]
+        assert max(np.add(trace["y"], trace["error_y"]["array"])) <= 100

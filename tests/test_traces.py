@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import vecbed
-from support import Always, Hosts, assert_accounted_for, columns, one_app, rendered
+from support import Always, Hosts, Seller, assert_accounted_for, columns, one_app, rendered
 from vecbed import InputError, Route
 from vecbed_core import scenario_file
 from vecbed_core.inputs import cache, fcd, store
@@ -163,7 +163,19 @@ def test_a_market_on_a_trace(virtual):
     rows = columns(result.folder)
     assert ((rows["outcome"] == "uncovered") == (rows["rsu"] < 0)).all()
     assert result.summary["ledger"]["balanced"]
-    assert "were not sold" in result.report.read_text()
+    assert "were created out of range." in result.report.read_text()
+
+
+def test_a_market_reads_only_places_from_sites_and_tells_of_prices_that_were_cut(virtual):
+    road = {"trace": str(TRACES / "block.xml.gz"), "sites": write_sites("x,y,vms\n50,50,3")}
+    market = {"preset": "highway-market", "road": road}
+    result = virtual(market, policy=Seller(vecbed.Offer(300, 8, 5)))
+    assert result.summary["top_price_pct"] == 100
+    assert "100% of the offers were at the top" in result.report.read_text()
+    assert Table(result.folder / "sites.csv").texts("vms") == [""]
+    write_sites("x,y,bandwidth_mhz\n50,50,3")
+    with pytest.raises(InputError, match=r"every site has cell\.compute"):
+        virtual(market)
 
 
 def test_results_open_and_compare_after_the_trace_is_gone(virtual):

@@ -2,13 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
 from pathlib import Path
 from types import UnionType
 from typing import Any, get_args
 
-import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
@@ -55,6 +54,8 @@ def load(
         data = _over_preset(source)
     elif isinstance(source, str) and source in presets():
         data = _over_preset({"preset": source})
+    elif "://" in str(source):
+        raise InputError(f"'{source!s:.80}' is not a scenario. Give a server as --policy.")
     else:
         data = _over_preset(_read(Path(source)))
     model, overrides = KINDS[data["kind"]][0], list(overrides)
@@ -84,7 +85,7 @@ def _checked(model: type[Scenario], data: Any, overrides: list[tuple[str, object
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        problems = list(dict.fromkeys(_explain(model, detail) for detail in error.errors()))
+        problems = list(dict.fromkeys(_explain(model, detail, data) for detail in error.errors()))
         raise InputError("\n".join(problems[:_MAX_ERRORS_SHOWN])) from None
 
 
@@ -104,7 +105,16 @@ def assignment(text: str, several: bool = False) -> tuple[str, Any]:
 
 def dump(scenario: Scenario) -> str:
     """YAML that holds every setting, and loads as an equal scenario."""
-    return yaml.safe_dump(scenario.model_dump(), sort_keys=False, allow_unicode=True)
+    return yaml_text.dump(scenario.model_dump())
+
+
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value with its dotted key. A trained `model` is one value."""
+    for key, value in settings.items():
+        if isinstance(value, Mapping) and key != "model":
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -172,11 +182,16 @@ def _merged(base: object, change: object) -> Any:
     return merged
 
 
-def _explain(model: type[Scenario], detail: ErrorDetails) -> str:
+def _explain(model: type[Scenario], detail: ErrorDetails, data: Any) -> str:
     path = [str(part) for part in detail["loc"] if part != "[key]"]
     key = ".".join(path)
     if detail["type"] == "extra_forbidden":
-        return f"{key}: unknown key. {choices(path[-1], _keys_under(model, path[:-1]))}"
+        deeper = [name for name, _ in flattened(data) if name.endswith(f".{key}")]
+        near = choices(path[-1], _keys_under(model, path[:-1]))
+        hint = f"Did you mean {' or '.join(deeper[:4])}?" if deeper else near
+        return f"{key}: unknown key. {hint}"
+    if detail["type"] == "dict_type" and len(path) == 2 and path[0] == "policy_options":
+        return f"{key}: name the policy first, as in policy_options.MyPolicy.{path[1]}."
     if detail["type"] == "missing":
         return f"{'.'.join(path[:-1])}: needs {', '.join(_keys_under(model, path[:-1]))}."
     if detail["type"] == "model_type":

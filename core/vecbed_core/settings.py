@@ -55,6 +55,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
+        defer_build=True,  # a run needs only its own kind of scenario
         allow_inf_nan=False,
         serialize_by_alias=True,
         alias_generator=lambda name: re.sub(r"_(s|kb|mbps|mi|mips|m|kmh|w|gips|mhz)$", "", name),

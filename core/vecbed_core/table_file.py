@@ -94,7 +94,7 @@ class Table:
                 self._separator.strip(",") and self._decimal_mark == ","
             ):
                 raise ValueError
-            values[rows] = cells[rows]
+            values[rows] = cells if blank is None else cells[rows]
         except (ValueError, TypeError):
             values[rows] = [self._number(name, row, str(cells[row])) for row in rows.tolist()]
         for row in rows[~np.isfinite(values[rows])][:1]:
@@ -178,30 +178,42 @@ class Table:
             yield line
 
     def _cells(self, reader: Any, width: int) -> tuple[list[str], list[Any]]:
-        header, kept, cells_kept, lines = list[str](), list[int](), list[str](), array("q")
+        header: list[str] = []
         for line in reader:
             cells = [cell.strip() for cell in line]
-            filled = len(cells) - cells.count("")
-            if not filled or cells == header or (filled < width and cells[0].startswith(_ASIDES)):
-                continue
-            if header and cells[0].lower() in _TOTALS:
-                continue
-            if not header:
-                header = cells if filled >= min(width, max(2, width - 1)) else []
-                # A column with no name is empty, or is the index that pandas or R has written.
-                kept = [i for i, name in enumerate(header) if name and self._keeps(name)]
-            elif any(cells[len(header) :]) or (kept and len(cells) <= kept[-1]):
-                count = f"{len(cells)} cells, and the header has {len(header)}"
-                raise InputError(f"{self.path}, line {reader.line_num} has {count}.")
-            else:
-                cells_kept += [cells[i] for i in kept]
-                lines.append(reader.line_num)
-                if len(cells_kept) > MAX_CELLS:
-                    raise InputError(f"{self.path} has more than the limit of {MAX_CELLS:,} cells.")
+            if not _is_aside(cells, width) and _filled(cells) >= min(width, max(2, width - 1)):
+                header = cells
+                break
+        # A column with no name is empty, or is the index that pandas or R has written.
+        kept = [i for i, name in enumerate(header) if name and self._keeps(name)]
+        cells_kept, lines = list[str](), array("q")
+        for line in reader:
+            # Most rows are whole and start with a number, and need no closer look.
+            if len(line) != len(header) or not line[0][:1].isdigit() or line[0] == header[0]:
+                cells = [cell.strip() for cell in line]
+                if _is_aside(cells, width) or cells == header or cells[0].lower() in _TOTALS:
+                    continue
+                if any(cells[len(header) :]) or (kept and len(cells) <= kept[-1]):
+                    count = f"{len(cells)} cells, and the header has {len(header)}"
+                    raise InputError(f"{self.path}, line {reader.line_num} has {count}.")
+            for index in kept:
+                cells_kept.append(line[index].strip())
+            lines.append(reader.line_num)
+            if len(cells_kept) > MAX_CELLS:
+                raise InputError(f"{self.path} has more than the limit of {MAX_CELLS:,} cells.")
         if header and all(re.fullmatch(r"[-+\d.,eE]*", name) for name in header):
             raise InputError(f"{self.path} needs a header: a first row that names the columns.")
         self._lines, everything = np.asarray(lines), np.array(cells_kept, object)
         return [*filter(None, header)], [everything[i :: len(kept)] for i in range(len(kept))]
+
+
+def _filled(cells: list[str]) -> int:
+    return len(cells) - cells.count("")
+
+
+def _is_aside(cells: list[str], width: int) -> bool:
+    """An empty row, or a comment."""
+    return not any(cells) or (_filled(cells) < width and cells[0].startswith(_ASIDES))
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:

@@ -5,9 +5,11 @@ is refused with the valid spellings instead of being off by a factor of a billio
 arithmetic makes `150 ms` exactly 0.15, and lets a written scenario read back bit for bit.
 """
 
+import contextlib
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 from vecbed_core.errors import choices
 
@@ -102,3 +104,14 @@ SPECTRUM = Dimension("spectrum", "20 MHz", {"MHz": "1", "kHz": "1e-3", "GHz": "1
 COMPLEXITY = Dimension("instructions per byte", "40 KI/B", {"KI/B": "1", "I/B": "1e-3"}, True)
 PRICE = Dimension("price", "0.0005 $/GI", {"$/GI": "1"})
 ENERGY_PRICE = Dimension("the price of energy", "0.01 $/J", {"$/J": "1"})
+
+
+def on_one_scale(values: list[Any]) -> tuple[dict[Any, float], str]:
+    """Each as a number in the first one's unit, and that unit. Empty if they are not of a kind."""
+    match = _QUANTITY.fullmatch(str(values[0])) if values else None
+    for dimension in globals().values():
+        if match and isinstance(dimension, Dimension):
+            with contextlib.suppress(ValueError):
+                size = dimension.read(f"1{match[2] or ''}")
+                return {value: dimension.read(value) / size for value in values}, match[2] or ""
+    return {}, ""

@@ -1,5 +1,6 @@
 """YAML text to plain data, refusing what PyYAML would let through silently or at any cost."""
 
+import re
 from typing import Any
 
 import yaml
@@ -24,6 +25,23 @@ class _Loader(yaml.CSafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+
+
+class _Dumper(yaml.CSafeDumper):
+    pass
+
+
+# By YAML 1.1, `1e-3` is text.
+for _each in (_Loader, _Dumper):
+    _each.add_implicit_resolver(
+        "tag:yaml.org,2002:float",
+        re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
+        "-+.0123456789",
+    )
+
+
+def dump(data: object) -> str:
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
 def parse(text: bytes | str, source: str) -> Any:

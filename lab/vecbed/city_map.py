@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from vecbed import folder
 from vecbed.figures import Figure, plot, values
+from vecbed.tally import Tally
 from vecbed.timeline import ratio
 from vecbed_core.inputs.fcd import Arrays
 from vecbed_core.inputs.plane import Plane
@@ -15,8 +16,9 @@ from vecbed_core.inputs.sites import COLUMNS
 _MOST_RINGS = 300
 
 
-def table(arrays: Arrays, outcomes: NDArray[Any]) -> str:
-    """It can be edited and given back as `road.sites`. `outcomes` has a row for each site."""
+def table(arrays: Arrays, tally: Tally) -> str:
+    """It can be edited and given back as `road.sites`."""
+    outcomes, more = tally.by_site, tally.site_columns()
     sites, plane = arrays["sites"].copy(), Plane(*arrays["plane"])
     sites[:, 0], sites[:, 1] = plane.coordinates(*sites.T[:2])
     names = [*(["lon", "lat"] if plane.degrees else COLUMNS[:2]), *COLUMNS[2:]]
@@ -28,6 +30,7 @@ def table(arrays: Arrays, outcomes: NDArray[Any]) -> str:
                 for name, value in zip(names, site, strict=True)
             }
             | {"tasks": counts.sum(), "succeeded": counts[0]}
+            | {name: column[rsu] for name, column in more.items()}
             for rsu, (site, counts) in enumerate(zip(sites.tolist(), outcomes, strict=False))
         ]
     )
@@ -37,6 +40,7 @@ def figure(arrays: Arrays, outcomes: NDArray[Any], missed: str) -> Figure:
     """The last row of `outcomes` is of tasks that no site covered. `missed` names a non-success."""
     sites, streets = arrays["sites"], arrays["streets"]
     corner = np.minimum(streets.min(axis=0), sites[:, :2].min(axis=0))
+    corner *= Plane(*arrays["plane"]).degrees  # a trace in metres keeps its own coordinates
     (x, y), tasks = (sites[:, :2] - corner).T, outcomes.sum(axis=1)
     failed = 100 * ratio(tasks - outcomes[:, 0], tasks)
     roads = dict(zip("xy", (streets - corner).round().T.tolist(), strict=True))
@@ -57,7 +61,7 @@ def figure(arrays: Arrays, outcomes: NDArray[Any], missed: str) -> Figure:
     traces: list[Figure] = [
         roads
         | {"mode": "markers", "marker": {"size": 2.5, "color": "#9aa3af"}, "hoverinfo": "skip"},
-        {"x": values(x), "y": values(y), "mode": "markers", "marker": marker}
+        {"x": x.round().tolist(), "y": y.round().tolist(), "mode": "markers", "marker": marker}
         | {"text": about, "hoverinfo": "text"},
     ]
     rings = [
@@ -69,8 +73,10 @@ def figure(arrays: Arrays, outcomes: NDArray[Any], missed: str) -> Figure:
     ]
     note = "Grey is where vehicles drove. A site's area follows the tasks created in its cell."
     if tasks[-1]:
-        note += f" {tasks[-1] / tasks.sum():.1%} were created out of range, and "
-        note += f"{failed[-1]:.1f}% of those {'failed' if missed == 'Failed' else 'were not sold'}."
+        note += f" {tasks[-1] / tasks.sum():.1%} were created out of range"
+        note += f", and {failed[-1]:.1f}% of those failed." if missed == "Failed" else "."
+    if idle := int((tasks[:-1] == 0).sum()):
+        note += f" {idle:,} of the {len(sites):,} sites had none."
     axes: Figure = {"xaxis": {}, "yaxis": {"scaleanchor": "x", "rangemode": "normal"}}
     drawn = plot("Map", note, traces, "East (m)", "North (m)", shapes=rings, height=560, **axes)
     return drawn | {"wide": True}

@@ -113,10 +113,15 @@ def run(
 def sweep(
     scenario: ScenarioArgument = "highway",
     policy: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Differences are paired against the first.")
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Each may follow label=. The first is the baseline."),
     ] = None,
-    vehicles: Annotated[str | None, typer.Option(metavar="N,M", help="In each region.")] = None,
-    seeds: Annotated[int, typer.Option(metavar="N", help="How many, from the scenario's up.")] = 5,
+    vehicles: Annotated[
+        list[str] | None, typer.Option(metavar="N,M", help="In each region.")
+    ] = None,
+    seeds: Annotated[
+        str, typer.Option(metavar="N|S,T", help="How many, from the scenario's up; or which.")
+    ] = "5",
     settings: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=A,B", help="Such as links.wan.bandwidth=25Mbps,50Mbps."),
@@ -134,12 +139,17 @@ def sweep(
     from vecbed import sweeping
     from vecbed_core.scenario_file import assignment
 
-    texts = [*([] if vehicles is None else [f"vehicles={vehicles}"]), *(settings or [])]
+    axes: dict[str, list[object]] = {}
+    for text in [*(f"vehicles={each}" for each in vehicles or []), *(settings or [])]:
+        key, values = assignment(text, several=True)
+        axes.setdefault(key, []).extend(values)
+    if not all(each.strip().isdecimal() and len(each) < 20 for each in seeds.split(",")):
+        raise InputError(f"seeds: expected how many, or a list such as 4,7,9; got '{seeds:.40}'.")
     result = sweeping.sweep(
         scenario,
-        policy=None if policy is None else [name.strip() for name in policy.split(",")],
-        seeds=seeds,
-        set=dict(assignment(text, several=True) for text in texts),
+        policy=",".join(policy or []),
+        seeds=map(int, seeds.split(",")) if "," in seeds else int(seeds),
+        set=axes,
         duration=duration,
         warmup=warmup,
         arrivals=arrivals,
@@ -204,7 +214,7 @@ def stress(
 
 @app.command()
 def check(
-    policy: Annotated[str, typer.Argument(help=POLICY_FORMS)],
+    policy: Annotated[str, typer.Argument(help=f"{POLICY_FORMS} Or a scenario file, for its own.")],
     scenario: Annotated[
         str | None, typer.Argument(help="Default: highway. Give cell-v for a pricing server.")
     ] = None,
@@ -351,3 +361,5 @@ def main() -> None:
     except OSError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python spends 50 ms on collecting as it exits

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from math import floor, log10
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from vecbed.estimates import Row, Run
 from vecbed.result import Result
 from vecbed_core import scenario_file
 from vecbed_core.errors import InputError
+from vecbed_core.scenario import Scenario
 
 
 def compare(
@@ -28,6 +30,8 @@ def compare(
     folder.check(out)
     settings, summaries, notes = [], [], []
     for path in (each.folder if isinstance(each, Result) else Path(each) for each in folders):
+        if (path / "sweep.json").exists():
+            raise InputError(f"{path} is a sweep, whose report is {path / 'report.html'}.")
         try:
             summary = Result.open(path).summary
             if not summary["complete"] or summary["faithful"] is False:
@@ -37,10 +41,7 @@ def compare(
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(f"{path} is not a run's folder: no readable summary.json.") from None
         summaries.append(summary)
-        scenario = scenario_file.load(path / "scenario.yaml", read_inputs=False)
-        settings.append(
-            dict(_flattened(scenario.model_dump(exclude={"inputs": {"present", "task_rate"}})))
-        )
+        settings.append(_comparable(scenario_file.load(path / "scenario.yaml", read_inputs=False)))
     if len({each["kind"] for each in settings}) != 1:
         raise InputError("give the folders of offloading runs, or of markets, but not of both.")
     # A number of arrivals takes a different time with each seed.
@@ -48,8 +49,10 @@ def compare(
     keys = dict.fromkeys(key for each in settings for key in each if key not in ignored)
     varied = [key for key in keys if len({json.dumps(each.get(key)) for each in settings}) > 1]
     options = [key for key in varied if key.startswith("policy_options.")]
-    names = {summary["policy"] for summary in summaries}
-    short = len({*map(wording.policy_label, names)}) == len(names)
+    versions = Counter(
+        name for name, _ in {(s["policy"], s.get("policy_digest")) for s in summaries}
+    )
+    short = len({*map(wording.policy_label, versions)}) == len(versions)
     runs: list[Run] = []
     seen: Counter[str] = Counter()
     for each, summary in zip(settings, summaries, strict=True):
@@ -59,6 +62,7 @@ def compare(
         own = [
             f"{k[len(prefix) :]}={each[k]}" for k in options if k.startswith(prefix) and k in each
         ]
+        own += [f"[{str(summary.get('policy_digest'))[:6]}]"] if versions[name] > 1 else []
         label = " ".join([wording.policy_label(name) if short else name, *own])
         factors: Row = {"policy": label} | {
             key: each.get(key) for key in varied if key not in options
@@ -68,11 +72,14 @@ def compare(
         factors["policy"] += f" ({seen[identity]})" if seen[identity] > 1 else ""
         runs.append((factors, summary))
     made = folder.made(out, "comparison")
-    write(made, runs, notes, quiet)
+    write(made, runs, notes, quiet, [])
     return made
 
 
-def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Row]:
+def write(
+    path: Path, runs: list[Run], notes: list[str], quiet: bool, about: list[str]
+) -> list[Row]:
+    """`notes` are warnings. `about` is what all the runs share."""
     runs = [({k: _scalar(v) for k, v in factors.items()}, summary) for factors, summary in runs]
     factors = list(runs[0][0]) if runs else ["policy"]
     kind = runs[0][1]["kind"] if runs else "offloading"
@@ -84,7 +91,7 @@ def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Ro
     if events := estimates.events(runs):
         folder.replace(path / "events.csv", folder.as_csv(events))
     unit = "$/arrival" if kind == "market" else "QoE points"
-    event_headings = ["Event", *factors, f"Loss ({unit})", "Recovered", "After (s)"]
+    event_headings = ["Event", *factors, f"Loss ({unit})", "Recovered", "Start to recovery (s)"]
     event_lines = [
         [
             loss["event"],
@@ -96,10 +103,13 @@ def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Ro
         for loss, recovery in zip(events[::2], events[1::2], strict=True)
     ]
     event_lines.sort(key=lambda line: int(line[0].partition(".")[0]))
+    owners = {each["policy"]: summary["policy"].rpartition(":")[2] for each, summary in runs}
     sections = [
         {
             "title": "All apps" if app == estimates.ALL else app,
-            "plots": comparison_figures.of_app(_of(means, app), _of(gaps, app), factors, kind),
+            "plots": comparison_figures.of_app(
+                _of(means, app), _of(gaps, app), factors, kind, owners
+            ),
             "means": _table(_of(means, app), factors, kind, ""),
             "gaps": _table(_of(gaps, app), factors, kind, "+"),
         }
@@ -112,6 +122,7 @@ def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Ro
         headings=[*factors, "Seeds", *headings],
         sections=sections,
         notes=notes,
+        about=about,
         events=[event_headings, *event_lines] if events else [],
     )
     folder.replace(path / "report.html", page)
@@ -119,6 +130,9 @@ def write(path: Path, runs: list[Run], notes: list[str], quiet: bool) -> list[Ro
         overall = _table(_of(means, estimates.ALL), factors, kind, "")
         lines = [*notes, f"Results: {path / 'results.csv'}", f"Report:  {path / 'report.html'}"]
         show_table([*factors, "Seeds", *headings], overall, [])
+        if paired := _table(_of(gaps, estimates.ALL), factors, kind, "+"):
+            show_table([], [], [f"Less {gaps[0]['baseline']}, seed by seed:"])
+            show_table([*factors, "Seeds", *headings], paired, [])
         show_table(event_headings, event_lines, lines)
     return rows
 
@@ -133,28 +147,32 @@ def _table(table: list[Row], factors: list[str], kind: str, sign: str) -> list[l
         if headline := estimates.HEADLINES[kind].get(row["metric"]):
             key = tuple(row[name] for name in factors)
             text = _estimate(row, headline.form, headline.scale, sign)
-            lines.setdefault(key, [*map(str, key), str(row["seeds"])]).append(text)
+            lines.setdefault(
+                key, [*("-" if each is None else str(each) for each in key), str(row["seeds"])]
+            ).append(text)
     return list(lines.values())
 
 
 def _estimate(row: Row, form: str, scale: float = 1, sign: str = "") -> str:
-    text = wording.number(row["mean"], sign + form, scale=scale)
     if row["high"] is None:
-        return text
-    return f"{text} ± {scale * (row['high'] - row['mean']):{form.replace('4g', '2g')}}"
+        return wording.number(row["mean"], sign + form, scale=scale)
+    reach = scale * (row["high"] - row["mean"])
+    if form.endswith("g"):  # so that both have the same decimals
+        size = max(abs(scale * row["mean"]), reach) or 1
+        form = f".{max(0, int(form[1:-1]) - 1 - floor(log10(size)))}f"
+    return f"{scale * row['mean']:{sign}{form}} ± {reach:{form}}"
 
 
 def _scalar(value: object) -> object:
     return json.dumps(value) if isinstance(value, list | dict | bool) else value
 
 
-def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if prefix + key == "policy_options.ml-based.model":
-            continue  # fitted afresh for each seed
-        if key == "model" and isinstance(value, dict):
-            yield prefix + key, hashlib.sha256(json.dumps(value).encode()).hexdigest()[:6]
-        elif isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+def _comparable(scenario: Scenario) -> dict[str, Any]:
+    dumped = scenario.model_dump(exclude={"inputs": {"present", "task_rate"}})
+    return {
+        key: hashlib.sha256(json.dumps(value).encode()).hexdigest()[:6]
+        if isinstance(value, dict)
+        else value
+        for key, value in scenario_file.flattened(dumped)
+        if key != "policy_options.ml-based.model"  # fitted afresh for each seed
+    }

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import os
 import random
+import sys
 import tracemalloc
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,7 @@ from vecbed_core.scenario import Scenario
 from vecbed_core.task import ROUTE_CLOSED
 from vecbed_orchestrator import catalogue
 from vecbed_orchestrator.desk import Asker, Case, Desk, Native
+from vecbed_orchestrator.user_policy import Policy, PricingPolicy
 
 _TASKS = 1500  # in each short run
 _MEMORY_MARKS = 5000, 15_000, 35_000, 75_000, 155_000  # tasks
@@ -72,7 +74,9 @@ def check(
 ) -> list[Finding]:
     """Do what `vecbed check` does. The default scenario is `highway`; for pricing, `cell-v`."""
     name, given = name_and_object(policy)
-    if scenario is None:
+    if scenario is None and str(name).lower().endswith((".yaml", ".yml")):
+        scenario, name = str(name), None
+    elif scenario is None:
         scenario = "cell-v" if catalogue.prices(str(name), given) else "highway"
     fixed: dict[str, object] = {
         "policy": name,
@@ -84,7 +88,11 @@ def check(
     loaded = resolved(scenario_file.load(scenario, overrides_of(set, fixed)))
     catalogue.check(loaded, given)
     suite, findings = _Suite(loaded, given), list[Finding]()
+    if catalogue.is_remote(loaded.policy) and not quiet:
+        print("The server is asked some 12,000 times, mostly one at a time.", flush=True)
     for title, test in suite.checks().items():
+        if not quiet and sys.stdout.isatty():
+            print(f"....  {title}", end="\r", flush=True)
         try:
             if findings and not findings[0].passed:
                 raise _Inapplicable("it failed the first check.")
@@ -109,7 +117,7 @@ class _Suite:
         return {
             "It gives every request a valid answer": self._answers,
             "One seed gives the same answers": self._repeats,
-            "It takes outcomes late and out of order": lambda: self._rows(self._short(), late=300),
+            "It takes outcomes late and out of order": self._takes_them_late,
             "It goes on when outcomes are missing": self._does_without,
             "It bears outages and several regions": lambda: self._rows(self._troubled()),
             "Its memory stays flat": self._stays_flat,
@@ -130,6 +138,13 @@ class _Suite:
                 f"{once['created_s'][differs].min():.3f} s. Seed every generator from the seed "
                 "in the setup, read no real clock, and forget earlier runs when prepared."
             )
+
+    def _takes_them_late(self) -> None:
+        code = catalogue.code_of(self._base, self._given)
+        learn = getattr(code if isinstance(code, type) else type(code), "learn", None)
+        if learn in (Policy.learn, PricingPolicy.learn):
+            raise _Inapplicable("It has no method learn.")
+        self._rows(self._short(), late=300)
 
     def _does_without(self) -> None:
         for missing in (0.5, 1.0):

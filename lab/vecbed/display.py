@@ -142,7 +142,9 @@ class Terminal(Display):
             if ledger := summary.get("ledger"):
                 paid, booked = wording.dollars(ledger["paid"]), wording.dollars(ledger["booked"])
                 verdict = "balanced" if ledger["balanced"] else "NOT BALANCED"
-                self._say(f"Ledger: {paid} paid, {booked} booked, {verdict}")
+                self._say(f"Ledger, warm-up included: {paid} paid, {booked} booked, {verdict}")
+            if capped := wording.capped(summary):
+                self._say(capped, "yellow")
             if not summary["tasks"]:
                 self._say("No task was created after the warm-up.", "yellow")
             if summary["clock"] == "live":
@@ -180,6 +182,9 @@ class Terminal(Display):
         rate = (ended - self._ended[0][1]) / (now_s - self._ended[0][0])
         self._ended.append((now_s, ended))
         facts = {"tasks": f"{ended:,} ended, {rate:,.0f}/s, {self._recorder.in_flight:,} in flight"}
+        time_s = self._recorder.time_s
+        events = [each for each in self._scenario.events if each.at_s <= time_s < each.until_s]
+        facts |= {"in force": "; ".join(each.label for each in events[:5])} if events else {}
         facts |= tally.facts(detailed=self._live is not None)
         if late_s := tally.lateness_s.percentiles([50, 99]):
             facts["lateness"] = wording.milliseconds(

@@ -31,6 +31,7 @@ HEADLINES = {
         "qoe_pct": Headline("Quality of experience", "QoE (%)", ".2f"),
         "failure_pct": Headline("Failure rate", "Failed (%)", ".2f"),
         "service_time_s": Headline("Service time", "Service time (ms)", ",.0f", 1000),
+        "energy_j": Headline("Vehicle energy", "Energy (mJ)", ",.1f", 1000),
     },
     "market": {
         "revenue_per_arrival": Headline("Revenue", "Revenue ($/arrival)", ".4g"),
@@ -39,7 +40,7 @@ HEADLINES = {
     },
 }
 _OTHERS = {
-    "offloading": ["energy_j"],
+    "offloading": [],
     "market": ["acceptance_pct", "price_paid", *(f"offered_{name}" for name in OFFERED)],
 }
 CAUSES = {
@@ -106,7 +107,7 @@ def differences(rows: list[Row], factors: list[str]) -> list[Row]:
     for key, ours in groups.items():
         baseline = rows[0]["policy"]
         theirs = groups.get((baseline, *key[1:]), {})
-        if key[0] == baseline:
+        if key[0] == baseline or not ours.keys() & theirs.keys():
             continue
         for metric in _metrics(rows):
             pairs = [(ours[seed][metric], theirs[seed][metric]) for seed in ours if seed in theirs]

@@ -17,6 +17,7 @@ Figure = dict[str, Any]
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C"]
 COLOURS += ["#000000", "#F0E442"]
+COLOURS += ["#332288", "#882255", "#999933", "#DDB892"]  # so that each outcome has its own
 _MOST_MARKS = 50
 
 
@@ -25,14 +26,15 @@ def plot(title: str, note: str, traces: list[Figure], x: str, y: str, **layout: 
     layout["xaxis"] = {**axis, "title": {"text": x}, **layout.get("xaxis", {})}
     layout["yaxis"] = {
         **axis,
-        "title": {"text": y},
+        "title": {"text": y, "standoff": 10},
         "rangemode": "tozero",
         **layout.get("yaxis", {}),
     }
     common = {
         "colorway": COLOURS,
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#333a45"},
-        "margin": {"l": 56, "r": 12, "t": 26, "b": 44},
+        "margin": {"l": 56, "r": 30, "t": 26, "b": 44},
+        "modebar": {"orientation": "v"},
         "legend": {
             "orientation": "h",
             "x": 0,
@@ -58,6 +60,10 @@ def bars(title: str, note: str, x: str, rows: list[str], parts: dict[str, list[f
     ]
     y = {"autorange": "reversed", "type": "category", "ticksuffix": " "}
     return plot(title, note, traces, x, "", barmode="stack", yaxis=y)
+
+
+def _faded(colour: str) -> str:
+    return f"rgba({','.join(map(str, bytes.fromhex(colour[1:])))},0.65)"
 
 
 def _band(start: float, end: float, rgb: str) -> Figure:
@@ -99,6 +105,7 @@ class OverTime:
     def stack(self, counts: NDArray[Any], labels: list[str], whole: NDArray[Any]) -> list[Figure]:
         return [
             self.line(100 * ratio(column, whole), index, name=labels[index], stackgroup="all")
+            | {"fillcolor": _faded(COLOURS[index]), "line": {"width": 0}}
             for index, column in enumerate(counts.T)
             if column.any()
         ]

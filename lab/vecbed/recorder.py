@@ -41,8 +41,15 @@ class _FleetHost:
 
 class Recorder:
     def __init__(
-        self, path: Path, scenario: Scenario, metrics: "Metrics | None", readers: Sequence[Reader]
+        self,
+        path: Path,
+        scenario: Scenario,
+        origin: dict[str, Any],
+        metrics: "Metrics | None",
+        readers: Sequence[Reader],
     ) -> None:
+        """`origin` is added to the summary."""
+        self._origin = origin
         self._readers = readers
         self.tally = new_tally(scenario)
         self._path = path
@@ -95,8 +102,14 @@ class Recorder:
             metrics.dropped = self.tally.dropped
             metrics.faithful = self.tally.unfaithful_because() is None
 
-    def close(self, incomplete: str | None, clocks: list[dict[str, Any]]) -> Result:
-        """Any task that was due by the end, and has no row, ends as `testbed_lost`."""
+    def close(
+        self, incomplete: str | None, by_policy: bool, clocks: list[dict[str, Any]]
+    ) -> Result:
+        """Any task that was due by the end, and has no row, ends as `testbed_lost`.
+
+        If the run was broken `by_policy`, that is not held against the testbed.
+        """
+        self.tally.excusing = by_policy
         end_s = max(fleet.created_until_s for fleet in self._fleets.values())
         for fleet in self._fleets.values():
             if fleet.in_flight or (not fleet.drained and fleet.created_until_s < end_s):
@@ -115,7 +128,7 @@ class Recorder:
         if metrics := self._metrics:
             metrics.in_flight, metrics.faithful = 0, summary["faithful"] is not False
         if self._scenario.road.trace:
-            sites = city_map.table(self._world.arrays, self.tally.by_site)
+            sites = city_map.table(self._world.arrays, self.tally)
             folder.replace(self._path / "sites.csv", sites)
         page = report.render(self._scenario, summary, self.tally)
         folder.replace(self._path / "report.html", page)
@@ -138,7 +151,8 @@ class Recorder:
     def _write_summary(
         self, end_s: float, incomplete: str | None, services: list[dict[str, Any]]
     ) -> dict[str, Any]:
-        summary = summarise(self._scenario, self.tally, end_s, incomplete) | {"services": services}
+        summary = summarise(self._scenario, self.tally, end_s, incomplete)
+        summary |= {**self._origin, "services": services}
         text = json.dumps(summary, indent=2, allow_nan=False, ensure_ascii=False)
         folder.replace(self._path / "summary.json", text + "\n")
         return summary

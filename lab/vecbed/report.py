@@ -14,13 +14,14 @@ from vecbed_core import scenario_file
 from vecbed_core.inputs import store
 from vecbed_core.scenario import Scenario
 
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("vecbed"), autoescape=True, undefined=jinja2.StrictUndefined
+)
+
 
 def page(template: str, **content: object) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("vecbed"), autoescape=True, undefined=jinja2.StrictUndefined
-    )
     plotly_js = resources.files("plotly") / "package_data" / "plotly.min.js"
-    return environment.get_template(template).render(
+    return _TEMPLATES.get_template(template).render(
         plotly_js=plotly_js.read_text(encoding="utf-8"), wording=wording, **content
     )
 

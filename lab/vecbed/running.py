@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
-from vecbed import folder
+from vecbed import folder, provenance
 from vecbed.display import Display, Terminal
 from vecbed.interrupts import Interrupted, Interrupts
 from vecbed.resolving import PolicyChoice, name_and_object, overrides_of, resolved, seconds
 from vecbed.result import Result
 from vecbed.virtual import VirtualRun
 from vecbed_core import scenario_file
-from vecbed_core.errors import InputError
+from vecbed_core.errors import InputError, PolicyError
 from vecbed_core.progress import Progress, Restart
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import catalogue
@@ -109,36 +109,41 @@ def execute(
         raise InputError("ray-address: only a live run uses Ray. Add --clock live.")
     folder.check(out)
     scenario = resolved(scenario)
+    code, saved = catalogue.code_of(scenario, given), scenario
+    digest = None if code is None else provenance.digest(code)
+    if not isinstance(given, type | None):
+        saved = scenario.model_copy(update={"policy": catalogue.INSTANCE + scenario.policy})
     with contextlib.ExitStack() as cleanup:
         clocks: Callable[[], list[dict[str, Any]]] = list
         if scenario.clock == "virtual":
-            desk = Desk(catalogue.create(scenario, given))
+            desk = Desk(catalogue.create(scenario, code))
             source: _Run = VirtualRun(scenario, desk, display.training)
             metrics = None if metrics_port is None else _serve(scenario, metrics_port, cleanup)
             interrupts = cleanup.enter_context(Interrupts())
-            path = folder.claim(out, scenario)
+            path = folder.claim(out, saved)
             display.starting(scenario)
         else:
             from vecbed import launch
 
-            catalogue.check(scenario, given)
+            catalogue.check(scenario, code)
             metrics = _serve(scenario, metrics_port, cleanup)
             interrupts = cleanup.enter_context(Interrupts())
             display.starting(scenario)
-            asked = scenario
             scenario, live = launch.launch(scenario, given, ray_address, interrupts, cleanup)
             source, clocks = live, partial(launch.clocks, live)
-            path = folder.claim(out, asked)
+            path = folder.claim(out, saved)
         from vecbed.recorder import Recorder
 
-        recorder = Recorder(path, scenario, metrics, [each for each in (metrics, probe) if each])
+        readers = [each for each in (metrics, probe) if each]
+        origin = {"policy_digest": digest, "repeatable": saved.policy == scenario.policy}
+        recorder = Recorder(path, scenario, origin, metrics, readers)
         if scenario.clock == "live" and metrics is not None:
             launch.list_services(live, path, metrics.url, cleanup)
         error, stopped = _record(source, recorder, metrics, display, interrupts, probe)
         # To be stopped is how an endless run is meant to end.
         error = error or (None if scenario.endless else interrupts.received)
         why = stopped if error is None else str(error) or type(error).__name__
-        result = recorder.close(why, clocks())
+        result = recorder.close(why, isinstance(error, PolicyError), clocks())
         display.finished(result)
         if metrics is not None:
             metrics.linger(display.lingering, lambda: interrupts.repeated)

@@ -7,20 +7,18 @@ where it stopped, and never takes an old answer for a changed question.
 import contextlib
 import fcntl
 import hashlib
-import inspect
 import itertools
 import json
 import os
-import sys
-from collections.abc import Iterable, Iterator, Mapping
+import pickle
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
-from vecbed import __version__, comparison, folder, wording
+from vecbed import __version__, comparison, folder, provenance, wording
 from vecbed.display import progress_bars
 from vecbed.interrupts import Interrupts
 from vecbed.resolving import PolicyChoice, name_and_object, seconds, with_policy
@@ -34,6 +32,8 @@ from vecbed_orchestrator.built_in import BUILT_IN
 
 FORMAT_VERSION = 1
 MAX_CELLS = 100_000
+
+Policies = PolicyChoice | Sequence[PolicyChoice] | Mapping[str, PolicyChoice] | None
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class _Cell:
 def sweep(
     scenario: str | os.PathLike[str] | Mapping[str, Any] = scenario_file.DEFAULT_PRESET,
     *,
-    policy: PolicyChoice | list[PolicyChoice] | tuple[PolicyChoice, ...] | None = None,
+    policy: Policies = None,
     vehicles: int | Iterable[int] | None = None,
     seeds: int | Iterable[int] = 5,
     set: Mapping[str, object] | None = None,
@@ -81,9 +81,10 @@ def sweep(
 ) -> Sweep:
     """Do what `vecbed sweep` does, and return the results.
 
-    A list in `set` is the values to try for that key. `seeds` is how many, counting up from the
-    scenario's, or the seeds themselves. Differences are paired against the first policy. Calling
-    it again with the same `out` runs only the cells that are missing.
+    `policy` is one, a list, or a mapping from labels of your choice. Differences are paired against
+    the first. A list in `set` is the values to try for that key. `seeds` is how many, counting up
+    from the scenario's, or the seeds themselves. Calling it again with the same `out` runs only the
+    cells that are missing.
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs: must be at least 1, got {jobs}.")
@@ -133,14 +134,22 @@ def sweep(
         notes = [f"Failed: {cell}: {why.splitlines()[-1]}" for cell, why in failures.items()]
         if len(runs) < len(cells):
             notes.insert(0, f"Incomplete: {len(runs):,} of {len(cells):,} cells have results.")
-        rows = comparison.write(path, runs, notes, quiet)
+        if len(missing) < len(cells) and not quiet:
+            print(f"{len(cells) - len(missing):,} of {stage} were kept from before.")
+        given = [
+            f"{key} = {values[0]}"
+            for key, values in axes.items()
+            if len(values) == 1 and key not in timing
+        ]
+        about = [*([] if isinstance(scenario, Mapping) else [Path(scenario).name]), *given]
+        rows = comparison.write(path, runs, notes, quiet, about)
     interrupts.check()
     return Sweep(path, rows, failures)
 
 
 def _cells(
     source: str | os.PathLike[str] | Mapping[str, Any],
-    policy: PolicyChoice | list[PolicyChoice] | tuple[PolicyChoice, ...] | None,
+    policy: Policies,
     axes: dict[str, list[Any]],
     seeds: int | Iterable[int],
 ) -> list[_Cell]:
@@ -151,7 +160,7 @@ def _cells(
     base = scenario_file.load(source, [(key, values[0]) for key, values in axes.items()])
     if base.endless and base.arrivals is None:
         raise InputError("duration: a sweep's runs must end.")
-    policies = [*policy] if isinstance(policy, list | tuple) else [policy or base.policy]
+    policies = _labelled(policy or [base.policy])
     seeds = range(base.seed, base.seed + seeds) if isinstance(seeds, int) else sorted({*seeds})
     total = len(policies) * len(seeds) * prod(map(len, axes.values()))
     if not 1 <= total <= MAX_CELLS:
@@ -164,13 +173,9 @@ def _cells(
         varied = {k: v for k, v in point.items() if len(axes[k]) > 1 or k == "vehicles"}
         points.append((varied, scenario_file.load(source, [*point.items(), *fixed])))
     cells: dict[str, _Cell] = {}
-    labels: list[str] = []
-    for choice in policies:
+    for label, choice in policies.items():
         named, given = name_and_object(choice)
         name = named or base.policy
-        label = wording.policy_label(name).removeprefix("__main__:")
-        labels.append(label)
-        label += f" ({labels.count(label)})" if labels.count(label) > 1 else ""
         pickled, code = _packed(with_policy(base.model_copy(update={"policy": name})), given)
         for varied, loaded in points:
             point_run = with_policy(loaded.model_copy(update={"policy": name}))
@@ -187,27 +192,33 @@ def _cells(
     return list(cells.values())
 
 
+def _labelled(policy: Policies) -> dict[str, PolicyChoice]:
+    """In text, commas part the policies, and `label=` may come before each."""
+    if isinstance(policy, Mapping):
+        return dict(policy)
+    listed: Any = policy.split(",") if isinstance(policy, str) else policy
+    found: dict[str, PolicyChoice] = {}
+    labels: list[str] = []
+    for choice in listed if isinstance(listed, Sequence) else [listed]:
+        label = None
+        if isinstance(choice, str):
+            choice = choice.strip()
+            is_path = os.path.exists(choice) or os.path.exists(choice.rpartition(":")[0])
+            if not is_path and (match := re.fullmatch(r"([\w ()+-]+)=(.+)", choice)):
+                label, choice = match.groups()
+        name = wording.policy_label(str(name_and_object(choice)[0])).removeprefix("__main__:")
+        labels.append(label := label or name)
+        found[label + (f" ({labels.count(label)})" if labels.count(label) > 1 else "")] = choice
+    return found
+
+
 def _packed(scenario: Scenario, given: catalogue.Given) -> tuple[bytes, str]:
     """A user's policy in a form that any worker can load, and a digest of what it is."""
-    found = None if scenario.policy in BUILT_IN else catalogue.users_policy(scenario, given)[0]
-    if found is None or catalogue.is_remote(scenario.policy):
-        return cloudpickle.dumps(None), ""
-    cls = found if isinstance(found, type) else type(found)
-    module = sys.modules[cls.__module__]
-    cloudpickle.register_pickle_by_value(module)
-    try:
-        pickled = cloudpickle.dumps(found)
-    except Exception as error:
-        raise InputError(f"policy: {cls.__name__} cannot be sent to a worker: {error}") from None
-    finally:
-        cloudpickle.unregister_pickle_by_value(module)
-    try:
-        # A pickled class differs from one process to the next; its source does not.
-        state = b"" if found is cls else cloudpickle.dumps(vars(found))
-        identity = Path(inspect.getfile(cls)).read_bytes() + state
-    except (OSError, TypeError):
-        identity = pickled
-    return pickled, hashlib.sha256(identity).hexdigest()
+    if (found := catalogue.code_of(scenario, given)) is None:
+        return pickle.dumps(None), ""
+    pickled = provenance.snapshot(found)
+    # A pickled class differs from one process to the next; its source does not.
+    return pickled, provenance.digest(found) or hashlib.sha256(pickled).hexdigest()
 
 
 @contextlib.contextmanager
@@ -228,6 +239,7 @@ def _claimed(path: Path, cells: list[_Cell]) -> Iterator[Path]:
         if others:
             raise InputError(
                 f"out: {path} holds {len(others):,} results of other settings or policy code. "
-                "vecbed never overwrites results: choose another folder."
+                "To extend that sweep, repeat its policies, values and seeds. vecbed never "
+                "overwrites results, so otherwise choose another folder."
             )
         yield path.resolve()

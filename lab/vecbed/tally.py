@@ -29,6 +29,7 @@ class Tally:
         self.decision_s = Distribution()
         self.ended = 0
         self.dropped = 0
+        self.excusing = False  # whether tasks that are lost from now on are not the testbed's fault
         self._timed = 0
         self._late = 0
         self._lost = 0
@@ -53,7 +54,9 @@ class Tally:
             self.decision_s.add(rows["decision_s"][timed])
             self._timed += int(timed.sum())
             self._late += int((rows["lateness_s"] > FAITHFUL_LATENESS_S).sum())
-            self._lost += int((rows["outcome"] >= len(self.outcomes) - 2).sum())
+            self._lost += (
+                0 if self.excusing else int((rows["outcome"] >= len(self.outcomes) - 2).sum())
+            )
 
     def follow(self, rows: Columns, bins: NDArray[Any]) -> None:
         """Add rows, those of the warm-up too, to the timeline's bins."""
@@ -66,6 +69,10 @@ class Tally:
     def figures(self) -> Figures:
         """This kind's part of the summary."""
         raise NotImplementedError
+
+    def site_columns(self) -> Columns:
+        """More figures for each row of `by_site`."""
+        return {}
 
     def facts(self, detailed: bool) -> dict[str, str]:
         """For the terminal: over the counted tasks so far; during the warm-up, over all."""

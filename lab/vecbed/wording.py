@@ -34,7 +34,7 @@ CAUSE_LABELS = {
 }
 COLUMNS = {
     "offloading": ["Tasks", "Failed", "Service time", "QoE", "Energy"],
-    "market": ["Arrivals", "Sold", "Revenue", "Surplus", "$/GI", "GIPS", "MHz"],
+    "market": ["Arrivals", "Sold", "Revenue each", "Surplus each", "$/GI", "GIPS", "MHz"],
 }
 
 
@@ -63,14 +63,23 @@ def cells(figures: dict[str, Any]) -> list[str]:
         f"{figures['tasks']:,}",
         number(figures["failure_pct"], ".2f", "%"),
         number(figures["service_time_s"], ",.0f", " ms", 1000),
-        number(figures["qoe_pct"], ".1f", "%"),
+        number(figures["qoe_pct"], ".2f", "%"),
         number(figures["energy_j"], ",.1f", " mJ", 1000),
     ]
 
 
+def capped(summary: dict[str, Any]) -> str | None:
+    if (summary.get("top_price_pct") or 0) < 10:
+        return None
+    return (
+        f"{summary['top_price_pct']:.0f}% of the offers were at the top of offers.price. A higher "
+        "price is cut to that; prices are for each GI, and come last in an Offer."
+    )
+
+
 def event_headings(kind: str) -> list[str]:
     what = "Revenue" if kind == "market" else "QoE"
-    return ["Event", "From", "Until", f"{what} before", "During", "Loss", "Recovered after"]
+    return ["Event", "From", "Until", f"{what} before", "During", "Loss", "Start to recovery"]
 
 
 def event_cells(summary: dict[str, Any]) -> list[list[str]]:

@@ -1,14 +1,10 @@
 """From a policy's name, file or class to a policy that is ready for its first task."""
 
 import difflib
-import hashlib
-import importlib
 import inspect
-import os
-import sys
+import re
 from pathlib import Path
 from statistics import fmean
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from vecbed_core import units
@@ -19,6 +15,7 @@ from vecbed_core.market.world import MarketWorld
 from vecbed_core.offloading import Offloading, ServerSettings
 from vecbed_core.scenario import Scenario
 from vecbed_core.task import apps_of, open_routes
+from vecbed_orchestrator import user_code
 from vecbed_orchestrator.built_in import BUILT_IN, BY_KIND
 from vecbed_orchestrator.desk import Native
 from vecbed_orchestrator.guard import Guarded, GuardedPricing, blame
@@ -30,6 +27,7 @@ from vecbed_orchestrator.user_policy import AnyPolicy, Policy, PricingPolicy
 if TYPE_CHECKING:
     from vecbed_orchestrator.remote.proxies import RemoteOffloading, RemotePricing
 
+INSTANCE = "an instance of "  # before its name, in a scenario that is saved
 _REMOTE = "grpc"  # the name that a server's options go under
 # A class or an instance handed over in Python. None means the one that the scenario names.
 Given = type[AnyPolicy] | AnyPolicy | None
@@ -102,6 +100,12 @@ def prices(name: str, given: Given) -> bool:
         return name in BY_KIND["market"]
     found = _find(pinned(name), "offloading") if given is None else given
     return issubclass(found if isinstance(found, type) else type(found), PricingPolicy)
+
+
+def code_of(scenario: Scenario, given: Given) -> Given:
+    """A user's class or instance, checked. None for a built-in policy or a server."""
+    found = None if scenario.policy in BUILT_IN else users_policy(scenario, given)[0]
+    return None if is_remote(scenario.policy) else found
 
 
 def check(scenario: Scenario, given: Given = None) -> None:
@@ -186,12 +190,22 @@ def _options(scenario: Scenario, name: str, valid: tuple[str, ...] | None) -> di
 
 
 def _find(name: str, kind: str) -> type[AnyPolicy]:
+    if name.startswith(INSTANCE):
+        raise InputError(
+            f"policy: this run was given {name} in Python, whose options and state are not "
+            "recorded. Give the policy again."
+        )
+    if address := re.fullmatch(r"(?:\w+://)?(.+:\d+)/?", name):
+        raise InputError(f"policy: give a server as grpc://{address[1]}.")
     base = _BASES[kind][0]
-    source, colon, class_name = name.rpartition(":")
-    if not colon or not class_name.isidentifier() or "://" in name:
+    source, _, class_name = (f"{name}:" if name.endswith(".py") else name).rpartition(":")
+    if not (source and (class_name or "unnamed").isidentifier()) or "://" in name:
         forms = [*BY_KIND[kind], "file.py:Class", "module:Class", "grpc://host:port"]
         raise InputError(f"policy: there is no policy '{name}'. {choices(name, forms)}")
-    module = _load_file(Path(source)) if source.endswith(".py") else _import(source)
+    is_file = source.endswith(".py")
+    module = (
+        user_code.load_file(Path(source).resolve()) if is_file else user_code.load_module(source)
+    )
     found = getattr(module, class_name, None)
     if isinstance(found, type):
         return found
@@ -200,39 +214,8 @@ def _find(name: str, kind: str) -> type[AnyPolicy]:
         for key, value in vars(module).items()
         if isinstance(value, type) and issubclass(value, base) and value is not base
     ]
+    if classes and not class_name:
+        raise InputError(f"policy: name the class too, as in {source}:{classes[-1]}.")
     none = f"It has no subclass of vecbed.{base.__name__}."
     hint = choices(class_name, classes) if classes else none
     raise InputError(f"policy: {source} has no class '{class_name}'. {hint}")
-
-
-def _load_file(path: Path) -> ModuleType:
-    """Run the file afresh, so that an edit takes effect in a process that ran it before."""
-    if not path.is_file():
-        raise InputError(f"policy: there is no file {path}.")
-    module = ModuleType(f"_vecbed_policy_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    _make_importable(str(path.parent))
-    try:
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        raise blame(f"Loading {path}", error) from error
-    return module
-
-
-def _import(name: str) -> ModuleType:
-    if not all(part.isidentifier() for part in name.split(".")):
-        raise InputError(f"policy: '{name}' is neither a .py file nor a module's name.")
-    _make_importable(os.getcwd())
-    try:
-        return importlib.import_module(name)
-    except (Exception, SystemExit) as error:
-        if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
-            raise InputError(f"policy: there is no module '{name}'.") from None
-        raise blame(f"Importing {name}", error) from error
-
-
-def _make_importable(folder: str) -> None:
-    # Last, so that a user's `random.py` or `grpc.py` cannot stand in for the real one.
-    if folder not in sys.path:
-        sys.path.append(folder)

@@ -18,6 +18,10 @@ def blame(what: str, error: BaseException) -> PolicyError:
     """An error that shows the user's own traceback, without our frames above it."""
     details = traceback.TracebackException.from_exception(error)
     stack = details.stack
+    for index, (frame, line) in enumerate(traceback.walk_tb(error.__traceback__)):
+        if index < len(stack) and stack[index].filename == "<dynamic-code>":  # it was pickled
+            file = frame.f_globals.get("__file__", "<your code>")
+            stack[index] = traceback.FrameSummary(file, line, stack[index].name)
     while stack and (
         "vecbed_orchestrator" in stack[0].filename or "importlib" in stack[0].filename
     ):

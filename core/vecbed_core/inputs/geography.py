@@ -15,7 +15,7 @@ _WIDEST_M = 5e6
 _MAP_CELLS = 8000
 
 
-def of(samples: Arrays, road: RoadSettings, sites_path: Path | None) -> Arrays:
+def of(samples: Arrays, road: RoadSettings, sites_path: Path | None, in_market: bool) -> Arrays:
     """Times count from the trace's first sample, less `road.skip`."""
     vehicle, time_s = samples["vehicle"], samples["time_s"]
     time_s -= time_s.min() + road.skip_s
@@ -33,7 +33,7 @@ def of(samples: Arrays, road: RoadSettings, sites_path: Path | None) -> Arrays:
     if sites_path is None:
         rsus = sites.placed(x, y, road.range_m, road.cover)
     else:
-        rsus = sites.read(sites_path, plane, road.range_m)
+        rsus = sites.read(sites_path, plane, road.range_m, in_market)
     whos, whens_s, wheres = attachment.stays(samples, driven.view("u1"), rsus, road.hysteresis_m)
     if (np.frombuffer(wheres, np.int64) < 0).all():
         raise InputError(

@@ -15,7 +15,7 @@ _BOUNDS = [(1, 1e6), (1, 10_000), (1, 10_000), (0.001, 1e12), (1e-6, 1e9)]
 _CELLS_IN_RANGE = 5
 
 
-def read(path: Path, plane: Plane, range_m: float) -> Array:
+def read(path: Path, plane: Plane, range_m: float, in_market: bool) -> Array:
     from vecbed_core.table_file import Table
 
     table = Table(path)
@@ -35,6 +35,11 @@ def read(path: Path, plane: Plane, range_m: float) -> Array:
     sites = np.column_stack([*plane.metres(x, y), np.full((table.rows, len(_BOUNDS)), np.nan)])
     spellings = {name: i for i, key in enumerate(COLUMNS[2:]) for name in (key, key.split("_")[0])}
     for key in table.keys:
+        if in_market and (key.startswith("compute") or key.endswith("mhz")):
+            raise InputError(
+                f"{path}: remove the column '{key}'. In a market every site has cell.compute and "
+                "cell.bandwidth, and only its place and range are read."
+            )
         if key in spellings:
             index = spellings[key]
             sites[:, 2 + index] = values = table.numbers(key, blank=np.nan)
@@ -50,6 +55,8 @@ def read(path: Path, plane: Plane, range_m: float) -> Array:
             meant = COLUMNS[2 + spellings[near[0]]]
             raise InputError(f"{path}: is the column '{key}' meant to be {meant}? Rename it.")
     sites[:, 2] = np.nan_to_num(sites[:, 2], nan=range_m)
+    if in_market:
+        sites[:, 3:] = np.nan
     return sites
 
 

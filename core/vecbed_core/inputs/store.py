@@ -59,7 +59,10 @@ def derived(scenario: Scenario) -> dict[str, Any]:
             given["duration"] = units.TIME.write(span_s)
         if (scenario.arrivals is None and span_s > ends_s.max() + 1e-6) or ends_s.max() <= 0:
             length, span = (units.TIME.write(round(float(s), 6)) for s in (ends_s.max(), span_s))
-            raise InputError(f"duration: it is {span}, and the trace ends after {length}.")
+            raise InputError(
+                f"duration: it is {span}, and the trace ends after {length}. "
+                "For all of it, give forever."
+            )
         span_s = span_s if scenario.arrivals is None else float(ends_s.max())
         seconds = (ends_s.clip(0, span_s) - starts_s.clip(0, span_s)).sum()
         present = max(1e-9, float(seconds / span_s / len(arrays["names"])))
@@ -84,13 +87,15 @@ def _read(scenario: Scenario) -> str:
     if isinstance(scenario, Offloading) and replayed:
         shaping |= scenario.model_dump(include={"apps", "scale"})
         shaping["vehicles"] = None if "road.trace" in paths else scenario.vehicles
+    if in_market := scenario.kind == "market" and "road.sites" in paths:
+        shaping["kind"] = scenario.kind
     digest = hashlib.sha256(repr([digests, shaping]).encode()).hexdigest()[:32]
     if digest in _kept:
         return digest
     arrays: Arrays = {}
     if "road.trace" in paths:
         samples = cache.cached(paths["road.trace"], digests["road.trace"], fcd.read)
-        arrays = geography.of(samples, scenario.road, paths.get("road.sites"))
+        arrays = geography.of(samples, scenario.road, paths.get("road.sites"), in_market)
     if isinstance(scenario, Offloading) and replayed:
         from vecbed_core.inputs import tasks
 

@@ -49,6 +49,7 @@ class MarketTally(Tally):
         self.price_edges = np.linspace(low, high, _PRICE_BINS + 1)
         self.answers_by_price = np.zeros((_PRICE_BINS, 2), np.int64)  # accepted, refused
         self._booked = 0.0
+        self._at_top = 0
 
     def add(self, progress: Progress) -> None:
         super().add(progress)
@@ -60,6 +61,8 @@ class MarketTally(Tally):
     def count(self, rows: Columns) -> None:
         self.by_app.add(rows["app"], rows)
         self.by_segment.add(segments(rows, self.scenario.road.rsus), rows)
+        low, high = self.scenario.offers.price[:2]
+        self._at_top += int((rows["price"] >= high).sum()) if low < high else 0
         answered = rows["outcome"] <= REFUSED_SPEED
         bins = np.searchsorted(self.price_edges[1:-1], rows["price"][answered])
         accumulate(self.answers_by_price, 2 * bins + (rows["outcome"][answered] != SOLD))
@@ -70,12 +73,16 @@ class MarketTally(Tally):
         return {
             **self._figures(self.by_app, slice(None)),
             "ledger": {"paid": paid, "booked": self._booked, "balanced": balanced},
+            "top_price_pct": mean(100 * self._at_top, self.by_app.of["offers"].sum()),
             "cached": self.scenario.cached,
             "apps": {
                 name: self._figures(self.by_app, slice(index, index + 1))
                 for index, name in enumerate(self.scenario.apps)
             },
         }
+
+    def site_columns(self) -> Columns:
+        return {"revenue": self.by_segment.of["payment"]}
 
     def facts(self, detailed: bool) -> dict[str, str]:
         sums = self.by_app if self.by_app.arrivals.any() else self.by_bin

@@ -62,6 +62,7 @@ class Gauge:
         outcomes = np.array(labels_of(scenario)["outcome"])
         self._unasked = np.isin(outcomes, ["blocked", "uncached", "uncovered"])
         self._timeouts = outcomes == "decision_timeout"
+        self._closed = outcomes == "route_closed"
         self._lost = np.char.startswith(outcomes, "testbed")
         self._counts = np.zeros((len(levels), len(outcomes)), np.int64)
         self._sums = np.zeros(len(levels))
@@ -106,11 +107,14 @@ class Gauge:
         p99_s, late_s = ((times[n] or {}).get("p99", 0) / 1000 for n in ("decision", "lateness"))
         timeouts = counts[self._timeouts].sum() / max(1, asked)
         theirs = max(p99_s / limits.p99_s, timeouts / max(limits.timeouts, 1e-9))
+        closed = int(counts[self._closed].sum())
         lost, self._dropped = counts[self._lost].any() or dropped > self._dropped, dropped
         ours = max(late_s / FAITHFUL_LATENESS_S, 2.0 if lost else 0.0)
         # A busy testbed is also slow to read answers, which would pass for a slow server.
         doubtful = 2 * late_s > limits.p99_s and limits.p99_s < p99_s <= limits.p99_s + late_s
         verdict = "testbed" if ours > 1 or doubtful else "orchestrator" if theirs > 1 else "held"
+        if closed:  # a quick answer that is not valid is no answer
+            verdict, theirs = "orchestrator", max(theirs, 2.0)
         worth = "revenue_per_arrival" if self._worth == "payment" else self._worth
         return {
             "from_s": float(start_s),
@@ -118,6 +122,7 @@ class Gauge:
             "rate": asked / float(end_s - start_s),
             **{f"{name}_ms": percentiles for name, percentiles in times.items()},
             "timeouts_pct": 100 * float(timeouts),
+            "closed_routes": closed,
             worth: float(self._sums[index] / counts.sum()) if counts.any() else None,
             "strain": float(max(theirs, ours)),
             "verdict": verdict,

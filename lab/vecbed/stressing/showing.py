@@ -9,7 +9,7 @@ from vecbed.stressing.levels import Figures, Limits
 from vecbed_core.runtime import FAITHFUL_LATENESS_S
 from vecbed_core.scenario import Scenario
 
-_VERDICTS = {"held": "held", "orchestrator": "OVER THE LIMIT", "testbed": "TESTBED SATURATED"}
+_VERDICTS = {"held": "held", "orchestrator": "OVER THE LIMIT", "testbed": "TESTBED LATE"}
 
 
 def _headings(kind: str) -> list[str]:
@@ -19,6 +19,8 @@ def _headings(kind: str) -> list[str]:
 
 def _cells(level: Figures) -> list[str]:
     def time(name: str, percentile: str) -> str:
+        if name == "decision" and level["timeouts_pct"] > 100 - int(percentile[1:]):
+            return "timed out"
         return wording.number(_percentile(level, name, percentile), ",.2f", " ms")
 
     worth = wording.number(level.get("qoe_pct"), ".1f", "%")
@@ -30,7 +32,7 @@ def _cells(level: Figures) -> list[str]:
         f"{level['timeouts_pct']:.2f}%",
         worth if "qoe_pct" in level else wording.dollars(level["revenue_per_arrival"]),
         time("lateness", "p99"),
-        _VERDICTS[level["verdict"]],
+        "CLOSED ROUTE" if level["closed_routes"] else _VERDICTS[level["verdict"]],
     ]
 
 
@@ -41,19 +43,28 @@ def _percentile(level: Figures, name: str, percentile: str) -> float | None:
 
 def conclusion(summary: dict[str, Any]) -> str:
     highest, saturated = summary["highest_rate"], summary["saturated"]
+    levels = [level for run in summary["runs"] for level in run]
+    if why := summary["incomplete_because"]:
+        return f"Incomplete, after {wording.plural(len(levels), 'level')}: {why.splitlines()[0]}"
+    if closed := sum(level["closed_routes"] for level in levels):
+        return f"The orchestrator chose a closed route for {wording.plural(closed, 'request')}."
+    again = "Free the machine, or try again."
     if summary["shape"] != "ramp":
-        return {
-            None: "The orchestrator kept its limits throughout.",
-            "orchestrator": "The orchestrator did not keep its limits.",
-            "testbed": "The testbed could not keep up, so this says nothing of the orchestrator.",
-        }[saturated]
+        if saturated is None:
+            return "The orchestrator kept its limits throughout."
+        first = next(level for level in levels if level["verdict"] == saturated)
+        when = f"first from {wording.span(first['from_s'])}, at {first['rate']:,.0f} requests/s"
+        if saturated == "testbed":
+            return f"Inconclusive: the testbed itself was late, {when}. {again}"
+        slow = (_percentile(first, "decision", "p99") or 0) > summary["limit_ms"]
+        return f"The orchestrator passed its limit on {'p99' if slow else 'time-outs'}, {when}."
+    if saturated == "testbed":
+        least = f"The orchestrator bears at least {highest:,.0f} requests/s. " if highest else ""
+        return f"{least}The testbed itself was then late, so its limit is not known. {again}"
     if highest is None:
-        return f"The {saturated} did not bear even the lowest rate."
-    text = {
-        None: "The orchestrator kept its limits up to the top of the ramp, {:,.0f} requests/s.",
-        "orchestrator": "The orchestrator keeps its limits up to {:,.0f} requests/s.",
-        "testbed": "The testbed saturated first. The orchestrator bore {:,.0f} requests/s.",
-    }[saturated].format(highest)
+        return "The orchestrator did not bear even the lowest rate."
+    reach = "keeps its limits up to" if saturated else "kept its limits up to the top of the ramp,"
+    text = f"The orchestrator {reach} {highest:,.0f} requests/s."
     if summary["min_rate"]:
         text += f" That {'meets' if summary['passed'] else 'is under'} the {summary['min_rate']:,g}"
         text += " required."
@@ -91,7 +102,7 @@ def page(summary: dict[str, Any]) -> str:
         "stress.html",
         s=summary,
         conclusion=conclusion(summary),
-        figures=_plots(summary),
+        figures=_plots(summary) if any(summary["runs"]) else [],
         headings=_headings(summary["kind"]),
         tables=[[_cells(level) for level in run] for run in summary["runs"]],
     )
@@ -100,11 +111,15 @@ def page(summary: dict[str, Any]) -> str:
 def _plots(summary: dict[str, Any]) -> list[Figure]:
     ramp, levels = summary["shape"] == "ramp", [each for run in summary["runs"] for each in run]
     levels.sort(key=lambda level: level["rate" if ramp else "from_s"])
-    x = [each["rate"] if ramp else (each["from_s"] + each["until_s"]) / 2 for each in levels]
+    # Over time a level is a step, drawn from its start to its end.
+    ends = ["rate"] if ramp else ["from_s", "until_s"]
+    x = [level[end] for level in levels for end in ends]
+    symbols = ["x-thin-open" if level["verdict"] == "testbed" else "circle" for level in levels]
+    look = {"mode": "lines+markers", "marker": {"symbol": symbols}} if ramp else {"mode": "lines"}
 
     def figure(title: str, note: str, y: str, lines: dict[str, Any], limit: float | None) -> Figure:
         traces: list[Figure] = [
-            {"x": x, "y": values, "mode": "lines+markers", "line": {"width": 1.4}}
+            {"x": x, "y": [value for value in values for _ in ends], "line": {"width": 1.4}, **look}
             | ({"name": name} if name else {})
             for name, values in lines.items()
         ]
@@ -112,10 +127,11 @@ def _plots(summary: dict[str, Any]) -> list[Figure]:
             style = {"color": COLOURS[5], "dash": "dash", "width": 1.4}
             bound = {"x": [x[0], x[-1]], "y": [limit] * 2, "mode": "lines", "line": style}
             traces.append(bound | {"name": "Limit"})
-        scales = [
+        scales: list[Figure] = [
             {"type": "log", "dtick": "D2", "minorloglabels": "complete"} if wide else {}
             for wide in (ramp, y == "Time (ms)")
         ]
+        scales[1] |= {"range": [0, 102]} if y == "QoE (%)" else {}
         across = "Requests a second" if ramp else "Time (s)"
         return plot(title, note, traces, across, y, xaxis=scales[0], yaxis=scales[1])
 
@@ -131,9 +147,11 @@ def _plots(summary: dict[str, Any]) -> list[Figure]:
     if summary["kind"] == "market":
         worth = ("Revenue", "For each arrival.", "Revenue ($)"), "revenue_per_arrival"
     timeouts, lateness = {"Time-outs": column("timeouts_pct")}, {"p99": times("lateness", "p99")}
+    crossed = ramp and "x-thin-open" in symbols
+    note = f"Load is open-loop.{' At a cross, the testbed was late.' * crossed}"
     faithful_ms = 1000 * FAITHFUL_LATENESS_S
     return [
-        figure("Decision time", "Load is open-loop.", "Time (ms)", decision, summary["limit_ms"]),
+        figure("Decision time", note, "Time (ms)", decision, summary["limit_ms"]),
         figure(*worth[0], {"": column(worth[1])}, None),
         figure("Time-outs", "With no decision.", "Requests (%)", timeouts, summary["timeouts_pct"]),
         figure("Testbed lateness", "Not the policy's doing.", "Late (ms)", lateness, faithful_ms),

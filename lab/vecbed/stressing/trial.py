@@ -15,7 +15,7 @@ from vecbed.running import execute
 from vecbed.stressing import showing
 from vecbed.stressing.levels import Figures, Gauge, Level, Limits, breaking_point, settings_for
 from vecbed_core import scenario_file, units
-from vecbed_core.errors import InputError, choices
+from vecbed_core.errors import InputError, VecbedError, choices
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import catalogue
 from vecbed_orchestrator.options import quantity
@@ -83,7 +83,7 @@ def stress(
     def scenario_for(levels: list[Level]) -> Scenario:
         settings: dict[str, Any] = settings_for(levels, base.tasks_per_s / base.scale)
         settings["scale"] = max(settings["scale"], base.live.orchestrators)
-        settings["events"] += [event.model_dump() for event in base.events]
+        settings["events"][:0] = [event.model_dump() for event in base.events]
         return scenario_file.load(scenario, [*overrides, *settings.items()])
 
     if shape == "ramp" and base.events:
@@ -104,13 +104,21 @@ def stress(
             gauge.finish(ran["dropped"])
         return gauge.figures
 
-    if shape == "ramp":
-        highest, gave_way = _search(run, levels, hold_s)
-        passed = highest is not None and highest >= (min_rate or 0)
-    else:
-        verdicts = {level["verdict"] for level in run(levels, len(levels))}
-        highest, passed = None, verdicts == {"held"}
-        gave_way = next((each for each in ("orchestrator", "testbed") if each in verdicts), None)
+    highest, gave_way, passed, error = None, None, False, None
+    try:
+        if shape == "ramp":
+            highest, gave_way = _search(run, levels, hold_s)
+            passed = highest is not None and highest >= (min_rate or 0)
+        else:
+            verdicts = {level["verdict"] for level in run(levels, len(levels))}
+            passed = verdicts == {"held"}
+            gave_way = next(
+                (each for each in ("orchestrator", "testbed") if each in verdicts), None
+            )
+    except (VecbedError, KeyboardInterrupt) as raised:
+        error = raised
+    if any(level["closed_routes"] for levels in runs for level in levels):
+        passed, gave_way = False, "orchestrator"
     summary = {
         "format_version": FORMAT_VERSION,
         "vecbed_version": __version__,
@@ -120,6 +128,7 @@ def stress(
         "limit_ms": 1000 * limits.p99_s,
         "timeouts_pct": 100 * limits.timeouts,
         "min_rate": min_rate,
+        "incomplete_because": error and (str(error) or "interrupted"),
         "passed": passed,
         "highest_rate": highest,
         "saturated": gave_way,
@@ -128,6 +137,8 @@ def stress(
     folder.replace(path / "stress.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
     folder.replace(path / "report.html", showing.page(summary))
     show.end(summary, path)
+    if error is not None:
+        raise error
     return Stress(path, summary)
 
 
@@ -144,8 +155,10 @@ def _levels(
         raise InputError(f"shape: there is no shape '{shape:.20}'. {choices(shape, _SHAPES)}")
     for name, value in (("rate", rate), ("base-rate", base_rate), ("min-rate", min_rate)):
         quantity(name, 1 if value is None else value, units.NUMBER, 1, 1e7)
-    if shape != "ramp" and (rate is None or min_rate is not None):
-        raise InputError(f"rate: a {shape} needs --rate, and takes no --min-rate.")
+    if shape != "ramp" and rate is None:
+        raise InputError(f"rate: a {shape} needs --rate.")
+    if shape != "ramp" and min_rate is not None:
+        raise InputError(f"min-rate: only a ramp has one. A {shape} must hold at every level.")
     if shape != "soak" and duration is not None:
         raise InputError(f"duration: only a soak has one. A {shape} takes its length from --hold.")
     high = rate or max(_RAMP_TO, _COARSE * (min_rate or 0))

@@ -68,6 +68,8 @@ class RemoteDesk(Desk):
             self._start(self._read())
 
     def ask(self, asker: Asker, case: Case) -> None:
+        if self._closing:  # a host that is far behind; the request has long timed out
+            return
         self._asker = asker
         subject, view = case.question()
         asked = _Open(case, view, self._proxy.request(subject, view))
@@ -80,7 +82,7 @@ class RemoteDesk(Desk):
 
     def tell(self, case: Case, news: Message) -> None:
         server = self._server
-        if not server.wanted:
+        if self._closing or not server.wanted:
             return
         self.learn(case, news)
         if len(server.news) > _MOST_NEWS:

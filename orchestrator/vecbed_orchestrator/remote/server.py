@@ -93,7 +93,9 @@ class Server:
                 "Pricing, and other scenarios Offloading. Exchange is used if Prepare answers "
                 "`streaming: true`, and only then."
             )
-        what = "went away during" if code == grpc.StatusCode.UNAVAILABLE else "failed in"
+        # The second is what gRPC says if the connection breaks under a write.
+        gone = code == grpc.StatusCode.UNAVAILABLE or error.details() == "Internal error from Core"
+        what = "went away during" if gone else "failed in"
         return PolicyError(f"{self.who} {what} {name}: {code.name}: {error.details()!s:.2000}")
 
     def silence(self, name: str) -> PolicyError:

@@ -1,0 +1,46 @@
+"""Which version of a user's policy a result is of."""
+
+import contextlib
+import hashlib
+import sys
+
+import cloudpickle
+
+from vecbed_core.errors import InputError
+from vecbed_orchestrator import user_code
+from vecbed_orchestrator.user_policy import AnyPolicy
+
+Found = type[AnyPolicy] | AnyPolicy
+
+
+def digest(found: Found) -> str | None:
+    """Of its sources and, for an instance, its state. None if it has no file."""
+    if not (sources := user_code.sources_of(_class_of(found))):
+        return None
+    state = b""
+    with contextlib.suppress(Exception):  # on the virtual clock it need not be picklable
+        state = b"" if isinstance(found, type) else cloudpickle.dumps(vars(found))
+    return hashlib.sha256(b"".join(sources.values()) + state).hexdigest()
+
+
+def snapshot(found: Found) -> bytes:
+    """A pickle with the code in it, which a worker can load without the files, or after an edit."""
+    cls = _class_of(found)
+    modules = {
+        sys.modules[cls.__module__],
+        *user_code.modules_of(user_code.sources_of(cls)).values(),
+    }
+    with contextlib.ExitStack() as by_value:
+        for module in {module.__name__: module for module in modules}.values():
+            cloudpickle.register_pickle_by_value(module)
+            by_value.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            return bytes(cloudpickle.dumps(found))
+        except Exception as error:
+            raise InputError(
+                f"policy: {cls.__name__} cannot be sent to a worker: {error}"
+            ) from None
+
+
+def _class_of(found: Found) -> type:
+    return found if isinstance(found, type) else type(found)
