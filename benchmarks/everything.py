@@ -7,7 +7,6 @@ to. It needs the extras `rl` and `streams`, and an otherwise idle machine.
 
 import argparse
 import contextlib
-import json
 import os
 import re
 import subprocess
@@ -102,15 +101,15 @@ def _virtual(kind: str, policy: str, seconds: int, size: int) -> str:
 
 
 def _live(kind: str, policy: str, size: int) -> str:
-    cli(
-        f"run {SCENARIOS[kind]} --clock live --policy {policy} --duration 6s --scale {size} --out out"
-    )
-    return _health(json.loads(Path("out/summary.json").read_text()))
+    flags = f"--clock live --policy {policy} --duration 6s --scale {size} --out out"
+    cli(f"run {SCENARIOS[kind]} {flags}")
+    return _health(vecbed.Result.open("out").summary)
 
 
 def _health(summary: dict) -> str:
     decision, lateness = (summary[f"{name}_ms"]["p99"] for name in ("decision", "lateness"))
-    return f"p99 {decision:.2g} ms deciding, {lateness:.2g} ms late{', UNFAITHFUL' * (not summary['faithful'])}"
+    verdict = "" if summary["faithful"] else ", UNFAITHFUL"
+    return f"p99 {decision:.3g} ms deciding, {lateness:.3g} ms late{verdict}"
 
 
 def virtual() -> Iterator[Case]:

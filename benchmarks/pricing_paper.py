@@ -126,6 +126,7 @@ def main() -> None:
         policies=[f"The pricing paper's study: {seeds} seeds of {arrivals:,} arrivals"],
         runs=[],
         notes=[],
+        about=[],
         events=[],
         headings=["Policy", "Revenue after ADRAP's samples (% of the ceiling)"],
         sections=[section(cell, of) for cell, of in study.items()],
