@@ -3,7 +3,11 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
+QUIET := --quiet --disable-pip-version-check
+PIP := $(BIN)/python -m pip install $(QUIET) -c requirements.lock
+# The packages that pyproject.toml lists under $(1).
+listed = $$($(BIN)/python -c 'import tomllib; \
+	print(*tomllib.load(open("pyproject.toml", "rb"))["project"]$(1))')
 ROOTS := proto core loadgen services orchestrator deploy lab
 SOURCES := setup.py $(shell find $(ROOTS) -name __pycache__ -prune -o -type f -print)
 PACKAGES := $(notdir $(wildcard $(addsuffix /vecbed*,$(ROOTS))))
@@ -17,16 +21,16 @@ test: install $(VENV)/.test
 	$(BIN)/pytest -n 2 --dist loadscope $(ARGS)
 
 # Training for ppo, mb-ppo and adrap. Without it, their tests skip.
-rl: $(VENV)/.rl
+rl: install $(VENV)/.rl
 
 # River, for `vecbed streams evaluate` and the policy `stream`.
-streams: $(VENV)/.streams
+streams: install $(VENV)/.streams
 
 lint: $(VENV)/.lint $(VENV)/.rl $(VENV)/.streams
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict $(addprefix -p ,$(PACKAGES))
-	$(BIN)/lint-imports
+	PYTHONPATH=$$(echo $(ROOTS) | tr ' ' :) $(BIN)/lint-imports
 
 install: $(VENV)/.installed
 
@@ -52,15 +56,23 @@ $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
 	@touch $@
 
+# The dependencies are fetched while the compiler works.
 $(VENV)/.installed: $(VENV)/.created pyproject.toml requirements.lock $(SOURCES)
 	@echo "Installing and compiling vecbed. The first time takes a few minutes."
-	@rm -rf build
-	$(PIP) .
+	@$(MAKE) --no-print-directory -s -j2 $(VENV)/.wheel $(VENV)/.dependencies
+	@$(PIP) --no-deps --force-reinstall $(VENV)/wheel/*.whl
 	@$(BIN)/vecbed --version
 	@touch $@
 
-# An extra's packages, without building vecbed again.
-$(VENV)/.test $(VENV)/.lint $(VENV)/.rl $(VENV)/.streams: $(VENV)/.%: pyproject.toml requirements.lock | $(VENV)/.installed
-	$(PIP) $$($(BIN)/python -c 'import tomllib; \
-		print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]["$*"])')
+$(VENV)/.wheel: $(VENV)/.created pyproject.toml $(SOURCES)
+	rm -rf build $(VENV)/wheel
+	$(BIN)/python -m pip wheel $(QUIET) --no-deps --wheel-dir $(VENV)/wheel .
+	@touch $@
+
+$(VENV)/.dependencies: $(VENV)/.created pyproject.toml requirements.lock
+	$(PIP) $(call listed,["dependencies"])
+	@touch $@
+
+$(VENV)/.test $(VENV)/.lint $(VENV)/.rl $(VENV)/.streams: $(VENV)/.%: $(VENV)/.dependencies
+	$(PIP) $(call listed,["optional-dependencies"]["$*"])
 	@touch $@
