@@ -138,6 +138,7 @@ def test_a_burst_that_is_borne_passes():
         ({"rate": 10, "min_rate": 20}, "cannot exceed"),
         ({"duration": 60}, "only a soak"),
         ({"scenario": "outage"}, "steady scenario"),
+        ({"ray_address": "nowhere", "out": "out"}, "ray-address: "),
         ({"policy": "tol"}, "Did you mean 'toll'"),
     ],
 )

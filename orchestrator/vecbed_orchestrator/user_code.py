@@ -8,7 +8,6 @@ import contextlib
 import hashlib
 import importlib
 import os
-import site
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -53,7 +52,7 @@ def sources_of(cls: type) -> dict[Path, bytes]:
         return {}
     path = Path(file).resolve()
     root = path.parents[cls.__module__.count(".") + (path.stem == "__init__")]
-    installed = str(root) in [*site.getsitepackages(), site.getusersitepackages()]
+    installed = root.name in ("site-packages", "dist-packages")
     return {path: path.read_bytes()} if installed else _sources(path, root)
 
 
@@ -106,6 +105,6 @@ def _sources(path: Path, root: Path) -> dict[Path, bytes]:
 
 def _files(folder: Path, names: list[str]) -> list[Path]:
     """Where these modules, and the packages that hold them, would be."""
-    paths = [Path(*name.split(".")) for name in names]
+    paths = [Path(*name.split(".")) for name in names if not name.startswith("vecbed")]
     stems = [folder / stem for path in paths for stem in [path, *path.parents[:-1]]]
     return [file for stem in stems for file in (stem.with_suffix(".py"), stem / "__init__.py")]

@@ -116,6 +116,9 @@ def stress(
                 (each for each in ("orchestrator", "testbed") if each in verdicts), None
             )
     except (VecbedError, KeyboardInterrupt) as raised:
+        if isinstance(raised, InputError) and not any(path.iterdir()):
+            path.rmdir()
+            raise
         error = raised
     if any(level["closed_routes"] for levels in runs for level in levels):
         passed, gave_way = False, "orchestrator"
