@@ -70,6 +70,13 @@ def test_an_instances_run_is_not_repeated_without_it_nor_pooled_with_another(vir
         virtual(results[0].folder / "scenario.yaml")
 
 
+def test_a_notebooks_instances_are_told_apart_too(virtual):
+    cls = type("InNotebook", (Always,), {"__module__": "builtins"})
+    runs = [virtual(policy=cls(Route(n // 2)), seed=n, **BRIEF) for n in range(3)]
+    digests = [each.summary["policy_digest"] for each in runs]
+    assert digests[0] == digests[1] != digests[2]
+
+
 def test_a_failed_cell_shows_the_users_line_and_a_bare_file_is_told_its_class():
     Path("p.py").write_text("import vecbed\nclass P(vecbed.Policy):\n decide = lambda *_: 1 / 0")
     done = cli("sweep", "--policy", "p.py:P", "--seeds", "1")

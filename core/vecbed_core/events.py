@@ -36,9 +36,13 @@ KINDS = {
     "link-down": Kind("{link} cut", ("link",), ("for", "rsus"), ("link",)),
     "link": Kind("{link}: {changes}", ("link",), ("for", "rsus", "bandwidth", "delay", "loss")),
     "pause": Kind("orchestrator paused", ("for",), (), ("orchestrator",), in_markets=True),
-    "surge": Kind("{apps} x{rate:g}", ("rate",), ("for", "apps", "ramp"), (), True, True),
-    "mix": Kind("app mix shifts", ("shares",), ("for",), (), True, True),
-    "regions": Kind("{active:.3g} regions active", ("active", "for"), (), (), True, True),
+    "surge": Kind(
+        "{apps} x{rate:g}", ("rate",), ("for", "apps", "ramp"), paces_arrivals=True, in_markets=True
+    ),
+    "mix": Kind("app mix shifts", ("shares",), ("for",), paces_arrivals=True, in_markets=True),
+    "regions": Kind(
+        "{active:.3g} regions active", ("active", "for"), (), paces_arrivals=True, in_markets=True
+    ),
     "kill": Kind("{service} killed", ("service",), ("for",)),
 }
 

@@ -141,8 +141,10 @@ class _Suite:
 
     def _takes_them_late(self) -> None:
         code = catalogue.code_of(self._base, self._given)
-        learn = getattr(code if isinstance(code, type) else type(code), "learn", None)
-        if learn in (Policy.learn, PricingPolicy.learn):
+        cls = code if isinstance(code, type) else type(code)
+        idle = Policy.learn, PricingPolicy.learn, PricingPolicy.release
+        hooks = [getattr(cls, name) for name in ("learn", "release") if hasattr(cls, name)]
+        if hooks and all(hook in idle for hook in hooks):
             raise _Inapplicable("It has no method learn.")
         self._rows(self._short(), late=300)
 

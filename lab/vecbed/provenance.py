@@ -13,13 +13,17 @@ from vecbed_orchestrator.user_policy import AnyPolicy
 Found = type[AnyPolicy] | AnyPolicy
 
 
-def digest(found: Found) -> str | None:
-    """Of its sources and, for an instance, its state. None if it has no file."""
-    if not (sources := user_code.sources_of(_class_of(found))):
-        return None
-    state = b""
+def digest(found: Found) -> str:
+    """Of its sources and, for an instance, its state.
+
+    A class with no file, as in a notebook, is known by its pickle, which differs between processes.
+    """
+    sources, state = user_code.sources_of(_class_of(found)), b""
     with contextlib.suppress(Exception):  # on the virtual clock it need not be picklable
-        state = b"" if isinstance(found, type) else cloudpickle.dumps(vars(found))
+        if not sources:
+            state = cloudpickle.dumps(found)
+        elif not isinstance(found, type):
+            state = cloudpickle.dumps(vars(found))
     return hashlib.sha256(b"".join(sources.values()) + state).hexdigest()
 
 

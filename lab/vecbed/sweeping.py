@@ -216,9 +216,7 @@ def _packed(scenario: Scenario, given: catalogue.Given) -> tuple[bytes, str]:
     """A user's policy in a form that any worker can load, and a digest of what it is."""
     if (found := catalogue.code_of(scenario, given)) is None:
         return pickle.dumps(None), ""
-    pickled = provenance.snapshot(found)
-    # A pickled class differs from one process to the next; its source does not.
-    return pickled, provenance.digest(found) or hashlib.sha256(pickled).hexdigest()
+    return provenance.snapshot(found), provenance.digest(found)
 
 
 @contextlib.contextmanager
