@@ -32,7 +32,8 @@ def describe(scale: int, live: Measured, virtual: Measured) -> str:
         f"{ours['lateness_ms']['p50']:6.1f} {ours['lateness_ms']['p99']:6.1f} "
         f"{'yes' if ours['faithful'] else 'NO':>8} {live.first_task_s:7.1f} "
         f"{live.pss_mb:6,.0f} {live.rss_mb:6,.0f}  {against_virtual(ours, virtual.summary)}"
-        f"\n      slowest scrape {live.scrape_ms:.0f} ms; CPU for each task, us: {costs}"
+        f"\n      slowest scrape {live.scrape_ms:.0f} ms; stolen {live.stolen_ms:.0f} ms; "
+        f"CPU for each task, us: {costs}"
     )
 
 

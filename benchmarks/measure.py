@@ -29,6 +29,9 @@ class Measured:
     lateness_by_part_ms: list[Any]  # p50 and p99 in equal parts of the run
     rss_by_part_mb: list[float] = field(default_factory=list)
     scrape_ms: float = 0.0  # live: the slowest of one every two seconds
+    stolen_ms: float = (
+        0.0  # live: by a virtual machine's host, from all cores, after the first task
+    )
     driver_cpu_s: float = 0.0  # live: while the run went
     first_task_s: float = 0.0  # live: from the command until /metrics shows a task
     rss_mb: float = 0.0  # live: summed over every process, so shared pages count many times
@@ -77,7 +80,7 @@ def _watch(process: subprocess.Popen[bytes], out: Path, started_s: float, parts:
     while re.search(rb"\nvecbed_tasks_in_flight\S* 0.0\n", opener.open(url).read()):
         time.sleep(0.05)
     found = {"first_task_s": time.monotonic() - started_s}
-    before_s = sum(driver.cpu_times()[:2])
+    before_s, stolen_s = sum(driver.cpu_times()[:2]), psutil.cpu_times().steal
     family = [driver, *driver.children(recursive=True)]
     # Reading PSS walks a process's pages and stalls it, so that is done once, in the warm-up.
     time.sleep(3)
@@ -92,6 +95,7 @@ def _watch(process: subprocess.Popen[bytes], out: Path, started_s: float, parts:
             opener.open(url).read()
             scrapes_s.append(time.monotonic() - asked_s)
             time.sleep(2)
+    found["stolen_ms"] = 1000 * (psutil.cpu_times().steal - stolen_s)
     found["scrape_ms"] = 1000 * max(scrapes_s)
     found["rss_by_part_mb"] = [np.median(part) for part in np.array_split(rss_mb, parts or 1)]
     return found | {"rss_mb": max(rss_mb), "pss_mb": max(rss_mb) - shared_mb}

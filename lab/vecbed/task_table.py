@@ -1,5 +1,7 @@
 """`tasks.parquet`, written in blocks so that memory does not grow with the run."""
 
+import contextlib
+import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -66,8 +68,9 @@ class TaskTable:
         self._pending: list[pa.RecordBatch] = []
         self._pending_rows = 0
         self._group_rows = _GROUP_ROWS[scenario.clock]
+        self._path = folder / "tasks.parquet"
         self._writer = pq.ParquetWriter(
-            folder / "tasks.parquet",
+            self._path,
             self._schema,
             compression="snappy",
             use_dictionary=list(names),  # type: ignore[arg-type]
@@ -104,7 +107,16 @@ class TaskTable:
             self._writing.result()
         if pending:
             table = pa.Table.from_batches(pending)
-            self._writing = self._scribe.submit(self._writer.write_table, table)
+            self._writing = self._scribe.submit(self._write, table)
+
+    def _write(self, table: pa.Table) -> None:
+        """Live, it starts the disk on each group. Left alone, the kernel writes hundreds of MB at
+        once, which stalls the services for long enough to make a large run unfaithful."""
+        self._writer.write_table(table)
+        if self._journal is not None and hasattr(os, "posix_fadvise"):
+            for path in (self._path, self._journal_path):
+                with contextlib.suppress(OSError), path.open("rb") as file:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def _batch(self, columns: Columns, schema: pa.Schema | None = None) -> pa.RecordBatch:
         arrays: list[pa.Array[Any]] = []
