@@ -1,6 +1,10 @@
 # `make run` and `make test` install vecbed, compiled, into .venv. Nothing needs root or Docker.
-PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
-	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell for p in python3 python$(VERSION); do \
+	$$p -V 2>/dev/null | grep -qF "Python $(VERSION)." && echo $$p && break; done)
+NO_PYTHON = vecbed needs Python $(VERSION), as Ray has no build for a later one. Install \
+	python$(VERSION), or uv (https://docs.astral.sh/uv/), which fetches it; then run make again
+UV_VENV = uv venv --quiet --seed --no-project --python $(VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 QUIET := --quiet --disable-pip-version-check
@@ -45,15 +49,16 @@ proto: $(VENV)/.test
 
 # Needs uv. Add ARGS=--upgrade to move to newer releases.
 lock:
-	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
+	uv pip compile --quiet --universal --python-version $(VERSION) --all-extras --no-header \
 		--no-annotate pyproject.toml -o requirements.lock $(ARGS)
 
 clean:
 	rm -rf $(VENV) .venv-dev build *.egg-info
 
-$(VENV)/.created:
-	@test -n "$(PYTHON)" || { echo "vecbed needs Python 3.11 or later; set PYTHON=..." >&2; exit 1; }
-	$(PYTHON) -m venv $(VENV)
+# An environment of any other Python is replaced.
+$(VENV)/.created: .python-version
+	@$(if $(PYTHON),$(PYTHON) -m venv,$(if $(shell command -v uv),$(UV_VENV),$(error $(NO_PYTHON)))) \
+		--clear $(VENV)
 	@touch $@
 
 # The dependencies are fetched while the compiler works.

@@ -12,6 +12,13 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+VERSION = Path(".python-version").read_text().strip()
+if sysconfig.get_python_version() != VERSION:
+    sys.exit(
+        f"vecbed needs Python {VERSION}, as Ray has no build for a later one, and this is "
+        f"{sysconfig.get_python_version()}. For an environment: uv venv --seed --python {VERSION}"
+    )
+
 ROOTS = ["proto", "core", "loadgen", "services", "orchestrator", "deploy", "lab"]
 COMPILED = {
     "core/vecbed_core": (

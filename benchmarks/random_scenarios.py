@@ -15,7 +15,7 @@ from vecbed_core import scenario_file
 
 ROUTES = "edge", "cloud_rsu", "cloud_cellular"
 LEAST_GAIN = 0.02
-Split = tuple[tuple[int, ...], ...]  # for each app, the twentieths of it on each route
+type Split = tuple[tuple[int, ...], ...]  # for each app, the twentieths of it on each route
 
 
 def draw(number: int) -> dict:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the last commit in each way that users do, with each Python given and no extras.
+# Installs the last commit in each way that users do, on the Python of .python-version.
 # Each must then run live, from a folder outside the checkout, and write its report.
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/.." && pwd)
@@ -18,14 +18,11 @@ try() { # a name, the build expected, and what to give pip
   echo "$(venv/bin/python -V), $1: $2. $(grep -i faithful log | tail -1)"
 }
 
-for python in "${@:-python3}"; do
-  rm -rf builder venv dist
-  "$python" -m venv builder
-  builder/bin/pip install -q --disable-pip-version-check build
-  builder/bin/python -m build --outdir dist clone >log 2>&1 # an sdist, and a wheel from that
-  "$python" -m venv venv
-  try wheel compiled dist/*.whl
-  try sdist compiled dist/*.tar.gz
-  try "git URL" compiled "git+file://$work/clone"
-  CC=/nowhere/cc try "no compiler" interpreted dist/*.tar.gz
-done
+make -s -C clone VENV="$work/builder" "$work/builder/.created"
+builder/bin/pip install -q --disable-pip-version-check build
+builder/bin/python -m build --outdir dist clone >log 2>&1 # an sdist, and a wheel from that
+builder/bin/python -m venv venv
+try wheel compiled dist/*.whl
+try sdist compiled dist/*.tar.gz
+try "git URL" compiled "git+file://$work/clone"
+CC=/nowhere/cc try "no compiler" interpreted dist/*.tar.gz

@@ -40,7 +40,7 @@ def within(part, whole):
     if isinstance(part, dict):
         return all(key in whole and within(value, whole[key]) for key, value in part.items())
     if isinstance(part, list):
-        return len(part) == len(whole) and all(map(within, part, whole))
+        return len(part) == len(whole) and all(map(within, part, whole, strict=True))
     return part == whole
 
 

@@ -3,8 +3,6 @@
 Like the road, this is the physical world, so any node may ask. No policy can.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from math import inf
 from typing import TYPE_CHECKING, Final, final

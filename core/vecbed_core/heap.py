@@ -4,8 +4,6 @@
 Entries with equal keys leave in the order they came.
 """
 
-from __future__ import annotations
-
 from math import inf
 from typing import TYPE_CHECKING, Final, final
 

@@ -5,8 +5,6 @@ cloud, each RSU, each fleet. A fleet is a fixed block of vehicles, so the nodes 
 same however many actors host them.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Final, final
 
 from mypy_extensions import i64

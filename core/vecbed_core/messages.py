@@ -1,7 +1,5 @@
 """What nodes say to each other. `proto/vecbed_proto/testbed.proto` is their form on the wire."""
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr

@@ -1,7 +1,5 @@
 """The load of links and VMs, as exact time averages over consecutive windows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Final, NamedTuple, final
 

@@ -3,8 +3,6 @@
 One for the host stays in the cache, where one for each block would not.
 """
 
-from __future__ import annotations
-
 from math import inf
 from typing import Final, final
 

@@ -4,8 +4,6 @@ This is the physical world and not a node's state, so any node may ask. The answ
 function of the seed or the trace, the vehicle and the time.
 """
 
-from __future__ import annotations
-
 from math import inf
 from typing import TYPE_CHECKING, Any, Final, final
 

@@ -1,7 +1,5 @@
 """A task's row: what its vehicle knows of it, packed for the driver to read with numpy."""
 
-from __future__ import annotations
-
 from math import nan
 from typing import Final, final
 

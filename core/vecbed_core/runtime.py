@@ -5,8 +5,6 @@ sends messages and sets timers. `Runtime` as it stands is the virtual clock. The
 subclasses it to send some messages to other processes and to measure how late each is handled.
 """
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from librt.vecs import vec

@@ -5,8 +5,6 @@ running total (`_progress`) stands for all of them, and a job is done when the t
 mark that it was given on entry. An arrival or a departure costs O(log n).
 """
 
-from __future__ import annotations
-
 from math import inf
 from typing import Final
 

@@ -73,7 +73,7 @@ class Table:
         self._lines = np.arange(1, self.rows + 1) if self._lines is None else self._lines
         self._lines, self.rows = self._lines[chosen], int(chosen.sum())
 
-    def where(self, row: int) -> str:
+    def where(self, row: int | np.integer) -> str:
         number = row + 1 if self._lines is None else self._lines[row]
         return f"{self.path}, {'line' if self._separator else 'row'} {number}"
 
@@ -95,7 +95,7 @@ class Table:
             ):
                 raise ValueError
             values[rows] = cells if blank is None else cells[rows]
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             values[rows] = [self._number(name, row, str(cells[row])) for row in rows.tolist()]
         for row in rows[~np.isfinite(values[rows])][:1]:
             raise self._not_a_number(name, row, cells[row])

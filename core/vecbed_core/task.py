@@ -1,7 +1,5 @@
 """A task, where it can go, how it can end, and what it is worth to the driver."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 from typing import TYPE_CHECKING, Final, final
 

@@ -1,7 +1,5 @@
 """A server's virtual machines: they admit by utilisation and share their cores."""
 
-from __future__ import annotations
-
 from math import inf
 from typing import TYPE_CHECKING, Final, final
 

@@ -1,7 +1,5 @@
 """What every node may know because it never changes: the scenario, the apps and the ground."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, Final, final
 
 from mypy_extensions import i64

@@ -1,7 +1,5 @@
 """Builds the nodes of one host. Both clocks come through here; the virtual one has one host."""
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from vecbed_core.market.scenario import Market

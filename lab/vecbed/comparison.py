@@ -38,7 +38,7 @@ def compare(
                 notes.append(
                     f"{path.name} is {'unfaithful' if summary['complete'] else 'incomplete'}."
                 )
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             raise InputError(f"{path} is not a run's folder: no readable summary.json.") from None
         summaries.append(summary)
         settings.append(_comparable(scenario_file.load(path / "scenario.yaml", read_inputs=False)))

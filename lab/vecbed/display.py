@@ -37,7 +37,7 @@ class Display:
         pass
 
     @contextlib.contextmanager
-    def running(self, recorder: "Recorder", metrics_url: str | None) -> Iterator[None]:
+    def running(self, recorder: Recorder, metrics_url: str | None) -> Iterator[None]:
         yield
 
     def update(self, progress: Progress, draining: bool) -> None:
@@ -83,7 +83,7 @@ class Terminal(Display):
             self._say("Starting Ray and the services...", "dim")
 
     @contextlib.contextmanager
-    def running(self, recorder: "Recorder", metrics_url: str | None) -> Iterator[None]:
+    def running(self, recorder: Recorder, metrics_url: str | None) -> Iterator[None]:
         self._recorder = recorder
         self._ended = deque([(monotonic(), 0)])
         self._show_s = monotonic() + (_PANEL_PERIOD_S if self._panelled() else 1.0)

@@ -12,8 +12,8 @@ from vecbed_core.market.rows import OFFERED
 from vecbed_core.market.terms import SALE_OUTCOMES
 from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES
 
-Row = dict[str, Any]
-Run = tuple[Row, dict[str, Any]]  # its factors, policy first, and its summary
+type Row = dict[str, Any]
+type Run = tuple[Row, dict[str, Any]]  # its factors, policy first, and its summary
 
 ALL = "(all)"  # no app can have this name
 

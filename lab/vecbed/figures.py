@@ -12,7 +12,7 @@ from vecbed import wording
 from vecbed.timeline import Timeline, ratio
 from vecbed_core.runtime import FAITHFUL_LATENESS_S
 
-Figure = dict[str, Any]
+type Figure = dict[str, Any]
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C"]

@@ -15,7 +15,7 @@ from vecbed_core import scenario_file
 from vecbed_core.errors import InputError
 from vecbed_core.scenario import Scenario
 
-Out = str | os.PathLike[str] | None  # None is a new folder under `runs/`
+type Out = str | os.PathLike[str] | None  # None is a new folder under `runs/`
 
 
 def check(out: Out) -> None:

@@ -35,8 +35,8 @@ try:
 except ModuleNotFoundError:
     raise ModuleNotFoundError("vecbed.gym needs Gymnasium: pip install gymnasium") from None
 
-Observation = NDArray[np.float32]
-Agent = Callable[[Observation], Any]
+type Observation = NDArray[np.float32]
+type Agent = Callable[[Observation], Any]
 _MOST = 100.0  # of any part of an observation
 _STEPS_PER_TALLY = 8192
 

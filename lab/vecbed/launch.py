@@ -8,7 +8,7 @@ import secrets
 from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
@@ -27,8 +27,6 @@ from vecbed_orchestrator.built_in import BUILT_IN
 if TYPE_CHECKING:
     from vecbed_deploy.live import LiveRun
 
-T = TypeVar("T")
-
 
 def launch(
     scenario: Scenario,
@@ -36,7 +34,7 @@ def launch(
     address: str | None,
     interrupts: Interrupts,
     cleanup: contextlib.ExitStack,
-) -> tuple[Scenario, "LiveRun"]:
+) -> tuple[Scenario, LiveRun]:
     """Also returns the scenario with its numbers of actors filled in."""
     policy, inputs = _pickled(given), pickle.dumps(store.arrays_of(scenario))
     if address is None and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # under `ray job submit`
@@ -45,7 +43,7 @@ def launch(
     files = luggage.packed(scenario) if address and is_code else {}
     ray = cleanup.enter_context(contextlib.closing(RaySession(address)))
     if address is None:
-        scenario = sharded(scenario, _cores())
+        scenario = sharded(scenario, os.process_cpu_count() or 1)
         plan = Plan(scenario.model_dump_json(), scenario.services, policy, inputs, Surroundings())
     else:
         machines = _wait(ray.machines, interrupts)
@@ -72,7 +70,7 @@ def launch(
     return scenario, live
 
 
-def list_services(live: "LiveRun", path: Path, url: str, cleanup: contextlib.ExitStack) -> None:
+def list_services(live: LiveRun, path: Path, url: str, cleanup: contextlib.ExitStack) -> None:
     """Keep `live.json` up to date for as long as the run goes."""
 
     def write() -> None:
@@ -84,7 +82,7 @@ def list_services(live: "LiveRun", path: Path, url: str, cleanup: contextlib.Exi
     cleanup.callback((path / "live.json").unlink, missing_ok=True)
 
 
-def clocks(live: "LiveRun") -> list[dict[str, Any]]:
+def clocks(live: LiveRun) -> list[dict[str, Any]]:
     return [
         {
             "address": line.endpoint.address,
@@ -94,10 +92,6 @@ def clocks(live: "LiveRun") -> list[dict[str, Any]]:
         }
         for line in live.lines
     ]
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _pickled(given: catalogue.Given) -> bytes:
@@ -110,7 +104,7 @@ def _pickled(given: catalogue.Given) -> bytes:
         ) from None
 
 
-def _wait(poll: Callable[[float], T | None], interrupts: Interrupts) -> T:
+def _wait[T](poll: Callable[[float], T | None], interrupts: Interrupts) -> T:
     give_up_s = monotonic() + START_TIMEOUT_S
     while (found := poll(0.1)) is None:
         interrupts.check()

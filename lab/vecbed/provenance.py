@@ -10,7 +10,7 @@ from vecbed_core.errors import InputError
 from vecbed_orchestrator import user_code
 from vecbed_orchestrator.user_policy import AnyPolicy
 
-Found = type[AnyPolicy] | AnyPolicy
+type Found = type[AnyPolicy] | AnyPolicy
 
 
 def digest(found: Found) -> str:

@@ -45,7 +45,7 @@ class Recorder:
         path: Path,
         scenario: Scenario,
         origin: dict[str, Any],
-        metrics: "Metrics | None",
+        metrics: Metrics | None,
         readers: Sequence[Reader],
     ) -> None:
         """`origin` is added to the summary."""

@@ -16,7 +16,7 @@ from vecbed_orchestrator.built_in import BUILT_IN
 from vecbed_orchestrator.user_policy import AnyPolicy
 
 MAX_MODEL_BYTES = 1_000_000
-PolicyChoice = str | os.PathLike[str] | type[AnyPolicy] | AnyPolicy
+type PolicyChoice = str | os.PathLike[str] | type[AnyPolicy] | AnyPolicy
 
 
 def name_and_object(policy: PolicyChoice | None) -> tuple[str | None, catalogue.Given]:

@@ -17,7 +17,7 @@ class Result:
     summary: dict[str, Any]
 
     @classmethod
-    def open(cls, folder: str | Path) -> "Result":
+    def open(cls, folder: str | Path) -> Result:
         """The result in the folder of an earlier run."""
         folder = Path(folder).resolve()
         return cls(folder, json.loads((folder / "summary.json").read_bytes()))
@@ -26,7 +26,7 @@ class Result:
     def report(self) -> Path:
         return self.folder / "report.html"
 
-    def tasks(self, warmup: bool = False) -> "pa.Table":
+    def tasks(self, warmup: bool = False) -> pa.Table:
         """The rows that the summary counts, and on request those of the warm-up too."""
         import pyarrow.parquet as pq
 

@@ -36,9 +36,9 @@ class _Run(Protocol):
 class Probe(Protocol):
     """Sees a run's rows as they come, and may end it early."""
 
-    def add_rows(self, rows: "Columns") -> None: ...
+    def add_rows(self, rows: Columns) -> None: ...
 
-    def stop_because(self, recorder: "Recorder") -> str | None: ...
+    def stop_because(self, recorder: Recorder) -> str | None: ...
 
 
 def run(
@@ -152,7 +152,7 @@ def execute(
         return result
 
 
-def _serve(scenario: Scenario, port: int | None, cleanup: contextlib.ExitStack) -> "Metrics":
+def _serve(scenario: Scenario, port: int | None, cleanup: contextlib.ExitStack) -> Metrics:
     from vecbed_services.metrics import Metrics
 
     return cleanup.enter_context(contextlib.closing(Metrics(scenario, port)))
@@ -160,8 +160,8 @@ def _serve(scenario: Scenario, port: int | None, cleanup: contextlib.ExitStack) 
 
 def _record(
     source: _Run,
-    recorder: "Recorder",
-    metrics: "Metrics | None",
+    recorder: Recorder,
+    metrics: Metrics | None,
     display: Display,
     interrupts: Interrupts,
     probe: Probe | None,

@@ -33,7 +33,7 @@ from vecbed_orchestrator.built_in import BUILT_IN
 FORMAT_VERSION = 1
 MAX_CELLS = 100_000
 
-Policies = PolicyChoice | Sequence[PolicyChoice] | Mapping[str, PolicyChoice] | None
+type Policies = PolicyChoice | Sequence[PolicyChoice] | Mapping[str, PolicyChoice] | None
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from vecbed_core.progress import Progress
 from vecbed_core.runtime import FAITHFUL_LATENESS_S
 from vecbed_core.scenario import Scenario
 
-Figures = dict[str, Any]
+type Figures = dict[str, Any]
 
 
 class Tally:
@@ -118,6 +118,6 @@ def named(names: list[str], counts: Any) -> dict[str, int]:
     return {name: int(count) for name, count in zip(names, counts, strict=True) if count}
 
 
-def mean(total: float, count: float) -> float | None:
+def mean(total: float, count: float | np.integer) -> float | None:
     """A mean of nothing is None, never 0."""
     return float(total / count) if count else None

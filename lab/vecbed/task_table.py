@@ -18,7 +18,7 @@ from vecbed_core.scenario import Scenario
 from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES
 
 FORMAT_VERSION = 1
-Columns = dict[str, NDArray[Any]]
+type Columns = dict[str, NDArray[Any]]
 
 # Encoding a group takes a core, so on the live clock it must be over in a few milliseconds.
 _GROUP_ROWS = {"virtual": 65_536, "live": 16_384}
@@ -73,7 +73,7 @@ class TaskTable:
             self._path,
             self._schema,
             compression="snappy",
-            use_dictionary=list(names),  # type: ignore[arg-type]
+            use_dictionary=list(names),
             write_statistics=["created_s", "warmup"],
         )
         self._scribe = ThreadPoolExecutor(1)

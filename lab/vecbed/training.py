@@ -20,7 +20,7 @@ from vecbed_orchestrator.desk import Desk
 from vecbed_orchestrator.market.coach import DEFAULTS
 from vecbed_orchestrator.market.policy import NativePricing
 
-Source = str | os.PathLike[str] | Mapping[str, Any]
+type Source = str | os.PathLike[str] | Mapping[str, Any]
 
 _ARRIVALS = {"ppo": 300_000, "thompson": 10_000}  # the others take their option `samples`
 

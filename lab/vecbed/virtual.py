@@ -46,7 +46,7 @@ class VirtualRun:
                     yield self._nodes.progress(read_loads=reached)
                 if self._nodes.drained():
                     break
-        except (Exception, KeyboardInterrupt):
+        except Exception, KeyboardInterrupt:
             yield self._nodes.progress(read_loads=False)  # the rows of the broken stride
             raise
         self._nodes.close()

@@ -12,8 +12,8 @@ from vecbed_core.inputs import store
 from vecbed_core.scenario import Scenario
 from vecbed_orchestrator import side_process
 
-Answer = dict[str, Any] | str  # a summary, or why there is none
-Job = Callable[..., Answer]
+type Answer = dict[str, Any] | str  # a summary, or why there is none
+type Job = Callable[..., Answer]
 
 
 def run_cell(scenario: Scenario, policy: bytes, inputs: dict[str, Any]) -> Answer:

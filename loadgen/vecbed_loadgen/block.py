@@ -1,7 +1,5 @@
 """What every block of vehicles has, whatever kind of run it is in."""
 
-from __future__ import annotations
-
 from typing import Final
 
 from librt.strings import BytesWriter

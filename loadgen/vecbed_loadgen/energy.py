@@ -4,8 +4,6 @@ The radio draws a constant power while the task's input or output is on the air,
 others share the link. A core draws a constant power while it runs the task. Waiting is free.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Final, final
 
 from mypy_extensions import i64

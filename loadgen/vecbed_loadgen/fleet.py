@@ -1,7 +1,5 @@
 """A block of vehicles. Every task begins and ends here, so here it gets its one outcome."""
 
-from __future__ import annotations
-
 from math import nan
 from typing import Final, final
 

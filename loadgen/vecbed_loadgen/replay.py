@@ -1,7 +1,5 @@
 """What the driver learns by creating a run's tasks again, without running them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from math import inf
 

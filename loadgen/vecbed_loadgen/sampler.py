@@ -1,7 +1,5 @@
 """Draws from a scenario's laws. Each depends on the seed, the purpose and the task alone."""
 
-from __future__ import annotations
-
 from math import exp, gamma, log, pow, sqrt
 from typing import TYPE_CHECKING, Final, final
 

@@ -1,7 +1,5 @@
 """Tasks that are replayed from a file, by vehicle and number."""
 
-from __future__ import annotations
-
 from math import inf
 from typing import Any, Final, final
 

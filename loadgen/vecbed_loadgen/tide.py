@@ -4,8 +4,6 @@ A gap is drawn as if nothing happened, and then used up at the pace of each phas
 arrivals before an event are the same with it and without it.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from math import floor, inf
 from typing import TYPE_CHECKING, Final, final

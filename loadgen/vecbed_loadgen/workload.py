@@ -3,8 +3,6 @@
 Task n of vehicle v depends on the seed, v and n alone, so anyone can create it again.
 """
 
-from __future__ import annotations
-
 from math import floor, inf, log, nan
 from typing import Any, Final, final
 

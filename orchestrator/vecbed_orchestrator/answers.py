@@ -1,7 +1,5 @@
 """Checking an answer that came from outside: a user's class, server or agent, named by `who`."""
 
-from __future__ import annotations
-
 from numbers import Integral
 
 from vecbed_core.errors import PolicyError

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 INSTANCE = "an instance of "  # before its name, in a scenario that is saved
 _REMOTE = "grpc"  # the name that a server's options go under
 # A class or an instance handed over in Python. None means the one that the scenario names.
-Given = type[AnyPolicy] | AnyPolicy | None
+type Given = type[AnyPolicy] | AnyPolicy | None
 # For each kind of scenario: the class to subclass, its one needed method, and that one's arguments.
 _BASES: dict[str, tuple[type[AnyPolicy], str, str]] = {
     "offloading": (Policy, "decide", "task"),
@@ -48,7 +48,7 @@ def is_remote(name: str) -> bool:
     return name.lower().startswith("grpc://")
 
 
-def proxy_of(scenario: Scenario) -> "RemoteOffloading | RemotePricing":
+def proxy_of(scenario: Scenario) -> RemoteOffloading | RemotePricing:
     """What stands in for the scenario's server. It makes no call until it is prepared."""
     from vecbed_orchestrator.remote.proxies import RemoteOffloading, RemotePricing
 

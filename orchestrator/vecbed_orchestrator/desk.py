@@ -4,8 +4,6 @@ A request and its answer are separate events. This desk answers at once and for 
 virtual clock does; a live desk charges thinking time, and may answer later.
 """
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr

@@ -1,7 +1,5 @@
 """The boundary around a user's code: what goes wrong inside comes out as a `PolicyError`."""
 
-from __future__ import annotations
-
 import traceback
 from typing import Any, Final, final
 

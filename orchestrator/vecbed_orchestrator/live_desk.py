@@ -6,8 +6,6 @@ time holds the policy's thinking and the wait behind its other calls, `learn` in
 none of the testbed's own lateness.
 """
 
-from __future__ import annotations
-
 import os
 import threading
 from collections import deque

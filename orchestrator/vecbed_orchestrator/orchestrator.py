@@ -1,7 +1,5 @@
 """The orchestrator node. It owns the view, the placement counters and the open cases."""
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from librt.vecs import vec

@@ -1,7 +1,5 @@
 """The interface between the orchestrator and a policy: all that a policy can know."""
 
-from __future__ import annotations
-
 from typing import Any, Final, NamedTuple, final
 
 from mypy_extensions import i64, mypyc_attr

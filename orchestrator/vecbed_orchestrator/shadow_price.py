@@ -1,7 +1,5 @@
 """A price on a resource that is slight until the resource is nearly full."""
 
-from __future__ import annotations
-
 from math import exp
 from typing import Final, final
 

@@ -46,4 +46,4 @@ class PricingPolicy:
         """Called once, at the end: the place to save state and close files."""
 
 
-AnyPolicy = Policy | PricingPolicy
+type AnyPolicy = Policy | PricingPolicy

@@ -1,7 +1,5 @@
 """A region's cloud. It owns its VMs and the links that the whole region shares."""
 
-from __future__ import annotations
-
 from math import inf
 from typing import Final, final
 

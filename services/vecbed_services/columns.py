@@ -1,7 +1,5 @@
 """Reading a batch of a `Frame` a whole column at a time."""
 
-from __future__ import annotations
-
 from typing import Any, Final, final
 
 from librt.vecs import vec

@@ -30,7 +30,7 @@ _LOAD_PERIOD_S = 1.0
 _LAST_FRAMES_S = 0.1
 _LAST_OUTCOMES_S = 1.0
 
-Context = grpc.aio.ServicerContext[Any, Any]
+type Context = grpc.aio.ServicerContext[Any, Any]
 
 
 class Host:

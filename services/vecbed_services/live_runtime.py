@@ -1,7 +1,5 @@
 """The live clock: the same loop, with some nodes in other processes and an eye on real time."""
 
-from __future__ import annotations
-
 from math import inf
 from time import monotonic
 from typing import Final, final

@@ -54,7 +54,7 @@ class Peer:
                     await self._call.write(wire.encode(messages))
                     if not self.outbox.overfull():
                         break
-        except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
+        except grpc.aio.AioRpcError, asyncio.InvalidStateError:
             self.outbox.close()  # the driver sees that too, and restarts the peer or ends the run
 
     async def _send_payload(self, size: int) -> None:

@@ -4,8 +4,6 @@ An input that it forwards and a result that it passes on each take one MAN leg: 
 this RSU's port, or on the region's one MAN, then the propagation delay.
 """
 
-from __future__ import annotations
-
 from math import inf
 from typing import Final, final
 

@@ -1,7 +1,5 @@
 """What an RSU and the cloud have in common: they report their load and give notice of failures."""
 
-from __future__ import annotations
-
 from math import floor, inf
 from typing import TYPE_CHECKING, Final, final
 

@@ -1,7 +1,5 @@
 """Messages to the columns of a `Frame`, and back."""
 
-from __future__ import annotations
-
 from typing import Any, Final
 
 from librt.vecs import vec

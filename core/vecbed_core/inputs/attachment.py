@@ -4,8 +4,6 @@ A vehicle takes the nearest site that has it in range. It keeps that one until i
 or another is nearer by the hysteresis. Between samples it drives in a straight line.
 """
 
-from __future__ import annotations
-
 from math import floor, inf, sqrt
 from typing import Any, Final, final
 

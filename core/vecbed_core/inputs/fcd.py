@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from vecbed_core import xml_file
 from vecbed_core.errors import InputError
 
-Arrays = dict[str, NDArray[Any]]
+type Arrays = dict[str, NDArray[Any]]
 MAX_SAMPLES = 200_000_000
 _COLUMNS = {
     key: [f"vehicle_{key}", key, *others, f"person_{key}"]  # SUMO names them after its first row

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 _EQUATOR_M, _FLATNESS = 6_378_137.0, 0.00669438  # WGS 84: the radius, and eccentricity squared
 
 

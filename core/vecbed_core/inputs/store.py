@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 BUILT_IN = "builtin:city"
 _MOST_KEPT = 4
-_kept: dict[str, "Arrays"] = {}
+_kept: dict[str, Arrays] = {}
 
 
 def paths_of(scenario: Scenario) -> dict[str, Path]:
@@ -33,7 +33,7 @@ def paths_of(scenario: Scenario) -> dict[str, Path]:
     }
 
 
-def arrays_of(scenario: Scenario) -> "Arrays":
+def arrays_of(scenario: Scenario) -> Arrays:
     if scenario.inputs is None:
         return {}
     if scenario.inputs.digest not in _kept and _read(scenario) != scenario.inputs.digest:
@@ -41,7 +41,7 @@ def arrays_of(scenario: Scenario) -> "Arrays":
     return _kept[scenario.inputs.digest]
 
 
-def adopt(scenario: Scenario, arrays: "Arrays") -> None:
+def adopt(scenario: Scenario, arrays: Arrays) -> None:
     if scenario.inputs is not None and arrays:
         _keep(scenario.inputs.digest, arrays)
 
@@ -104,7 +104,7 @@ def _read(scenario: Scenario) -> str:
     return digest
 
 
-def _keep(digest: str, arrays: "Arrays") -> None:
+def _keep(digest: str, arrays: Arrays) -> None:
     _kept[digest] = arrays
     if len(_kept) > _MOST_KEPT:
         del _kept[next(iter(_kept))]

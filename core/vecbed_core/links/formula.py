@@ -4,8 +4,6 @@ The queue's parameters are the mean gap and size of the transfers attempted in t
 If they give no valid delay, every transfer of the next window is refused.
 """
 
-from __future__ import annotations
-
 from math import floor, inf
 from typing import Final, final
 

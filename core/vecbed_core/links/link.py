@@ -1,7 +1,5 @@
 """A link is two things: bandwidth, owned by one node, and distance, paid by whoever sends."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Final, final
 
 from mypy_extensions import i64

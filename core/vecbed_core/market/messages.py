@@ -5,8 +5,6 @@ quote to the RSU, which grants it. The device uploads; the RSU serves the task a
 Only the orchestrator turns an offer into a sale, so an answer cannot race an expiry.
 """
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr

@@ -1,7 +1,5 @@
 """An arrival's row: what its device knows of it, packed for the driver to read with numpy."""
 
-from __future__ import annotations
-
 from math import nan
 from typing import Final, final
 

@@ -1,7 +1,5 @@
 """A cell's compute and bandwidth. The RSU keeps one stock, and the orchestrator's book another."""
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from mypy_extensions import i64

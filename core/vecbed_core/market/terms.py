@@ -1,7 +1,5 @@
 """What is public in a market: an arrival, an offer, and how a sale can end."""
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr

@@ -1,7 +1,5 @@
 """What every node of a market may know because it never changes."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Final, final
 
 from vecbed_core.market.stock import Stock

@@ -18,7 +18,7 @@ from vecbed_proto.channels import LOOPBACK, METRICS_PORTS, listening
 
 _WAYS = "binaries", "compose", "nothing"
 _RECORD = ".vecbed.json"  # a digest of each file as it was written
-Programs = dict[str, tuple[list[str], dict[str, str]]]  # commands and their environments
+type Programs = dict[str, tuple[list[str], dict[str, str]]]  # commands and their environments
 
 
 def monitor(folder: Path, using: str | None, ports: Ports) -> None:
@@ -59,7 +59,7 @@ def write(folder: Path, ports: Ports) -> None:
         raise InputError(f"{folder} exists, and is not a folder that `vecbed monitor` made.")
     try:
         written = dict(json.loads(record.read_bytes())) if record.exists() else {}
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"{record} is damaged. Choose another folder.") from None
     for name, text in set_up.files(ports).items():
         path = folder / name

@@ -74,7 +74,7 @@ def _demand(tally: MarketTally) -> Figure:
         "x": values((edges[:-1] + edges[1:]) / 2),
         "y": values(100 * ratio(answers[:, 0], offers)),
         "mode": "markers",
-        "marker": {"size": values(4 + 20 * np.sqrt(offers / max(1, offers.max())))},
+        "marker": {"size": values(4 + 20 * np.sqrt(offers / offers.max(initial=1)))},
         "text": [f"{count:,} offers" for count in offers.tolist()],
     }
     note = "A dot's area follows the number of offers."

@@ -20,7 +20,7 @@ COLUMNS += ["input_kb", "output_kb", "seen_up_s", "seen_down_s", "seen_edge_util
 def recorded(folder: Path) -> Columns:
     try:
         table = pq.read_table(folder / "tasks.parquet", columns=COLUMNS)
-    except (OSError, pa.ArrowException):
+    except OSError, pa.ArrowException:
         raise InputError(f"{folder} has no readable tasks.parquet of an offloading run.") from None
     names = {"route": ROUTE_NAMES, "outcome": OUTCOME_NAMES}
     rows = {name: table[name].to_numpy() for name in COLUMNS}

@@ -15,7 +15,7 @@ from vecbed_core.task import LOCAL, ROUTE_NAMES, SUCCESS
 from vecbed_orchestrator.models import stamped
 from vecbed_orchestrator.policies.ml_based import INPUTS
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 _SEEN = ["length_mi", "seen_up_s", "seen_down_s", "seen_edge_utilisation"]
 # By route: the inputs of the classifier, its hidden units, and the inputs of the regression.

@@ -28,8 +28,8 @@ UNSCORED = 200  # the first samples, as in the paper's evaluator
 MAX_FEATURES = 1000
 _POSITIVE = {"1", "true", "yes", "success"}
 _LARGEST = 1e100  # of a feature, whose square must be finite
-Array = NDArray[Any]
-Row = dict[str, Any]
+type Array = NDArray[Any]
+type Row = dict[str, Any]
 
 
 def evaluate(

@@ -16,7 +16,7 @@ from vecbed_core.scenario import Scenario
 if TYPE_CHECKING:
     from vecbed.recorder import Recorder
 
-Figures = dict[str, Any]
+type Figures = dict[str, Any]
 LEAD_IN_S = 2.0  # at the first level's rate, and not counted
 
 
@@ -80,7 +80,7 @@ class Gauge:
         self._times["lateness"].add(lateness_s, level[timed])
         self._times["latency"].add(decision_s + lateness_s, level[timed])
 
-    def stop_because(self, recorder: "Recorder") -> str | None:
+    def stop_because(self, recorder: Recorder) -> str | None:
         for end_s in self._edges_s[len(self.figures) + 1 :]:
             if recorder.settled_s < end_s:
                 break

@@ -25,7 +25,7 @@ _SHAPES = "ramp", "step", "burst", "soak"
 _RAMP_FROM, _RAMP_TO = 50.0, 50_000.0
 _COARSE, _FINE = 1.5, 1.07  # from one level of a ramp to the next
 _MOST_LEVELS = 500
-Runner = Callable[[list[Level], int], list[Figures]]
+type Runner = Callable[[list[Level], int], list[Figures]]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """A block's arrivals. Each of its vehicles has one stream for each app, with gamma gaps."""
 
-from __future__ import annotations
-
 from math import nan
 from typing import Final, final
 

@@ -3,8 +3,6 @@
 A row is written when the sale is made or lost, because a task may then run for hours.
 """
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr

@@ -4,8 +4,6 @@ Its deadline is the time that its own processor would take. If it offloads, it s
 power that still meets that deadline.
 """
 
-from __future__ import annotations
-
 from math import expm1, inf, log
 from typing import TYPE_CHECKING, Final, final
 

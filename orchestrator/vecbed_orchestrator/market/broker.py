@@ -5,8 +5,6 @@ the RSU. Offers are cut to what the book has free at that moment, so no cell is 
 however stale the view on which a policy made them.
 """
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from librt.vecs import vec

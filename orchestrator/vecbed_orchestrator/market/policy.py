@@ -1,7 +1,5 @@
 """The interface between the orchestrator and a pricing policy: all that such a policy can know."""
 
-from __future__ import annotations
-
 from typing import Any, Final, final
 
 from mypy_extensions import mypyc_attr

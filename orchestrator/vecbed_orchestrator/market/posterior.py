@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 # g is below 0 because a higher price keeps the faster devices, which have less time to upload.
 PRIOR_MEAN = np.array([0.0, -2.0, -0.5, 2.0, 2.0, -1.0, -1.0])

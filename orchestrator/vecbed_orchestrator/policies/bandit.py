@@ -6,8 +6,6 @@ by equation 2. Algorithm 4 has one for each app, rewarded by equation 8. Many de
 flight at once, so pulls are counted when made, and an arm's value is the mean of rewards received.
 """
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from vecbed_core.task import ROUTES, Task, route_code

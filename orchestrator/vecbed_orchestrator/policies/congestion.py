@@ -7,8 +7,6 @@ is learned from outcomes. If each task loses that, one more costs the rest `stee
 much, and that is the price.
 """
 
-from __future__ import annotations
-
 from math import exp
 from typing import Final, final
 

@@ -5,8 +5,6 @@ Orchestration in Vehicular Edge Computing: A Comparative Evaluation". An app tha
 that table nor `probabilities` is split evenly over the open routes.
 """
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from vecbed_core.draws import pick

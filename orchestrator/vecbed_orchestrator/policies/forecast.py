@@ -5,8 +5,6 @@ mean surprise: QoE less the estimate, failures included. Old evidence fades, so 
 given up is tried again in time. That is all the exploring there is.
 """
 
-from __future__ import annotations
-
 from math import exp
 from typing import Final, final
 

@@ -5,8 +5,6 @@ numbered below it in its region. Its "arrival rate" is its app's mean gap over 2
 time is rounded down to whole seconds, and the WLAN is left out of the cloud's delay.
 """
 
-from __future__ import annotations
-
 from math import floor, inf
 from typing import Final, final
 

@@ -1,7 +1,5 @@
 """`least-delay`: the links' quoted delays, plus the run time on what the servers have left."""
 
-from __future__ import annotations
-
 from math import inf
 from typing import Final, final
 

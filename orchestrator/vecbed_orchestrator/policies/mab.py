@@ -5,8 +5,6 @@ outcome adds to it, with a weight of 1/count. And cloud run time starts as a who
 seconds, which is 0. So it sorts tasks by length more than it learns.
 """
 
-from __future__ import annotations
-
 from math import floor, inf, log, sqrt
 from typing import Final, final
 

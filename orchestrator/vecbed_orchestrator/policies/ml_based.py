@@ -7,8 +7,6 @@ region's tasks sent to the route in the second up to its latest use, so an avoid
 stale count, as in the original.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from math import exp, inf
 from typing import Any, Final, final

@@ -4,8 +4,6 @@ Its quirks are kept, because the papers compare against them. It ignores service
 failures it is random. It does not adapt during the warm-up. Its draw is from 0.01 to 0.99.
 """
 
-from __future__ import annotations
-
 from math import floor
 from typing import Final, final
 

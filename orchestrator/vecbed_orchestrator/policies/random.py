@@ -1,7 +1,5 @@
 """`random`: any open route, by chance. Over three routes it has EdgeCloudSim's odds."""
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from vecbed_core.draws import pick

@@ -4,8 +4,6 @@ The bandit paper's Algorithms 5 and 6, with the features of its Table I. Routes 
 each model has a first batch. A failure is learned as the penalty time of its Table II.
 """
 
-from __future__ import annotations
-
 from functools import partial
 from math import inf
 from typing import Final, final

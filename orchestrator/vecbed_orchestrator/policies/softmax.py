@@ -3,8 +3,6 @@
 The paper gives no temperature. docs/policies.md has the sweep that chose the default.
 """
 
-from __future__ import annotations
-
 from functools import partial
 from math import exp
 from typing import Final, final

@@ -5,8 +5,6 @@ Among the predicted successes, `sgd-app`'s regression picks the quickest. A few 
 route, or one that was given up could never be seen to recover.
 """
 
-from __future__ import annotations
-
 from collections import deque
 from importlib import import_module
 from typing import Final, final

@@ -6,8 +6,6 @@ other tasks and shows only later. So each link direction and each pool of VMs ha
 knowing only the hardware's ratings and the apps' profiles, and takes its time scales from those.
 """
 
-from __future__ import annotations
-
 from math import inf
 from typing import Final, final
 

@@ -1,7 +1,5 @@
 """`ucb` and `ucb-app`: UCB1 over the routes, the bandit paper's Algorithm 1."""
 
-from __future__ import annotations
-
 from functools import partial
 from math import inf, log, sqrt
 from typing import Final, final

@@ -6,8 +6,6 @@
 - UO-B and SMOTE-B: Wang and Pineau, "Online Bagging and Boosting for Imbalanced Data Streams".
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Final, final
 

@@ -1,7 +1,5 @@
 """River's own NB, HT, HAT and ARF, with the paper's defaults."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from typing import Any, Final, final
 

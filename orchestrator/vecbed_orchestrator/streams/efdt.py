@@ -4,8 +4,6 @@ A leaf splits as soon as its best cut is surely better than none. Every node goe
 evidence, and is cut afresh when another feature has become better, or ties with its own.
 """
 
-from __future__ import annotations
-
 from math import inf
 from typing import Final, final
 

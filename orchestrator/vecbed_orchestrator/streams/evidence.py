@@ -3,8 +3,6 @@
 From those come a naive Bayes prediction, and the information gain of ten even cuts of each feature.
 """
 
-from __future__ import annotations
-
 from math import exp, inf, log, sqrt, tau
 from typing import Final, final
 

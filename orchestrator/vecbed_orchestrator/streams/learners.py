@@ -14,7 +14,7 @@ from vecbed_orchestrator.streams.neighbours import Knn
 from vecbed_orchestrator.streams.rules import Rules
 from vecbed_orchestrator.streams.sam import SamKnn
 
-Maker = Callable[[int], Model]  # from a seed
+type Maker = Callable[[int], Model]  # from a seed
 
 _SINGLE: dict[str, Maker] = {
     "NB": partial(Borrowed, "NB"),

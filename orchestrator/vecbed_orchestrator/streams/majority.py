@@ -4,8 +4,6 @@ Once a period, experts that are wrong lose half their weight, the lightest leave
 joins if the vote was wrong.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Final, final
 

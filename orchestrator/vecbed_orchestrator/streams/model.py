@@ -1,7 +1,5 @@
 """What all the stream learners have in common."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from math import exp
 from typing import Any, Final, final

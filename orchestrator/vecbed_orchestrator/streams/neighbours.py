@@ -1,7 +1,5 @@
 """kNN over a sliding window, and kNN-ADWIN, whose window is cut short when its error changes."""
 
-from __future__ import annotations
-
 from math import inf, sqrt
 from typing import Final, final
 

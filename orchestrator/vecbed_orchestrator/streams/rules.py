@@ -4,8 +4,6 @@ The first rule that covers a sample learns from it, or else the default rule doe
 bound picks a cut, a rule gains the purer side of it as a condition. The default rule spins it off.
 """
 
-from __future__ import annotations
-
 from math import inf
 from typing import Final, final
 

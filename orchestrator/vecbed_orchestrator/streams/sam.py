@@ -5,8 +5,6 @@ in a long-term memory, unless it contradicts the present, and that is clustered 
 prediction comes from whichever has lately done best: the one, the other, or both together.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections import deque
 from importlib import import_module

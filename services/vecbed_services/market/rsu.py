@@ -1,7 +1,5 @@
 """An RSU in a market. It reserves what was sold, serves the task once uploaded, and releases."""
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from vecbed_core.layout import ORCHESTRATOR

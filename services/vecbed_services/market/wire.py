@@ -1,7 +1,5 @@
 """A market's messages to the columns of a `Frame`, and back."""
 
-from __future__ import annotations
-
 from math import inf
 from typing import Any, Final
 

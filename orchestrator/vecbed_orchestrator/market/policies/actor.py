@@ -1,7 +1,5 @@
 """The network that turns what a learner sees into an offer. Serving one needs no torch."""
 
-from __future__ import annotations
-
 from math import exp, log
 from typing import Any, Final, final
 

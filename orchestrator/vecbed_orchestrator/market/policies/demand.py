@@ -1,7 +1,5 @@
 """What `thompson` knows of demand, and when it learns. `posterior.py` has the model."""
 
-from __future__ import annotations
-
 from importlib import import_module
 from math import exp, expm1, log, sqrt
 from typing import Any, Final, final

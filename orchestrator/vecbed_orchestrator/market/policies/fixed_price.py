@@ -1,7 +1,5 @@
 """`fixed-price`: the same offer to everyone. What is not given is the middle of its range."""
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from vecbed_core import units

@@ -5,8 +5,6 @@ learn a model of the market from it, and then serve the actor that was trained i
 Given a saved `model`, each serves it and learns nothing. `rl/` has the training.
 """
 
-from __future__ import annotations
-
 from array import array
 from functools import partial
 from math import nan

@@ -5,8 +5,6 @@ A resource at utilisation u costs `lowest * max(1, exp(a * u - 1))`, where `a` i
 share of each that the allocation takes. The two bounds default to the range of prices.
 """
 
-from __future__ import annotations
-
 from math import exp, log
 from typing import Final, final
 

@@ -1,7 +1,5 @@
 """`random-offer`: compute, bandwidth and price, each uniform over its range."""
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from vecbed_core.market.terms import Arrival, Offer

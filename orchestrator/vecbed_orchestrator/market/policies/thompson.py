@@ -5,8 +5,6 @@ shadow price as `toll`'s, whose level here is the cell's revenue a second. Deman
 all apps and cells. The more work a task has, the less is risked on exploring with it.
 """
 
-from __future__ import annotations
-
 from math import exp, inf, log, sqrt
 from typing import Any, Final, final
 

@@ -25,7 +25,7 @@ _BATCHES = 10  # in an epoch
 _LARGEST_BATCH = 1000
 
 # From outputs (draw, sample, output) and targets (sample, column) to logs (draw, sample).
-Likelihood = Callable[[Tensor, Tensor], Tensor]
+type Likelihood = Callable[[Tensor, Tensor], Tensor]
 
 
 class _Normal(nn.Module):

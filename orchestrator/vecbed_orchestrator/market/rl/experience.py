@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from vecbed_orchestrator.market.coach import COLUMNS
 from vecbed_orchestrator.market.policy import MarketSetup
 
-Array = NDArray[Any]
+type Array = NDArray[Any]
 
 
 class Experience:
