@@ -4,9 +4,11 @@ The sweep's report has the paper's Figures 4 to 11. Run it again to resume.
 """
 
 import argparse
+from pathlib import Path
 from functools import partial
 
 import vecbed
+from measure import for_this_code
 from means import mean, print_table
 
 PROPOSED = ["ucb", "softmax", "ucb-app", "softmax-app", "sgd-arm", "sgd-app"]
@@ -66,7 +68,7 @@ def claims(rows: list[dict]) -> list[tuple[str, str, str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", default="runs/bandit-paper")
+    parser.add_argument("--out", type=Path, default="runs/bandit-paper")
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     rows = vecbed.sweep(
@@ -74,7 +76,7 @@ def main() -> None:
         policy=BASELINES + PROPOSED,
         vehicles=VEHICLES,
         seeds=options.seeds,
-        out=options.out,
+        out=for_this_code(options.out),
     ).rows
     print_table(["At 1,700 vehicles, unless it says otherwise", "The paper", "Ours"], claims(rows))
 

@@ -1,11 +1,13 @@
 """The `edgecloudsim` preset beside results measured with EdgeCloudSim itself."""
 
 import argparse
+from pathlib import Path
 import csv
 from pathlib import Path
 from statistics import fmean
 
 import vecbed
+from measure import for_this_code
 from means import print_table, values
 
 POLICIES = ["random", "predictive", "game-theory", "mab"]
@@ -36,11 +38,11 @@ def line(rows: list[dict], reference: list[dict], policy: str, vehicles: int) ->
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reference", type=Path, help="a CSV file with a row for each of its runs")
-    parser.add_argument("--out", default="runs/edgecloudsim")
+    parser.add_argument("--out", type=Path, default="runs/edgecloudsim")
     options = parser.parse_args()
     reference = list(csv.DictReader(options.reference.read_text().splitlines()))
     rows = vecbed.sweep(
-        "edgecloudsim", policy=POLICIES, vehicles=VEHICLES, seeds=3, out=options.out
+        "edgecloudsim", policy=POLICIES, vehicles=VEHICLES, seeds=3, out=for_this_code(options.out)
     ).rows
     print("\nOurs / theirs. †: one of their runs lies outside the range of our three seeds.")
     print("Targets: 2 points, and 5% on service time; for mab, 5 points and 10%.")

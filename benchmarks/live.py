@@ -1,6 +1,7 @@
 """Live lateness, start-up, memory and agreement with the virtual clock, at rising scales.
 
-A scale counts as faithful only if every repeat is. Run it on an otherwise idle machine.
+A scale counts as faithful only if every repeat is. It stops at the first that is not, so the scale
+that it ends with is this machine's size. Run it on an otherwise idle machine.
 """
 
 import argparse
@@ -40,10 +41,10 @@ def describe(scale: int, live: Measured, virtual: Measured) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenario", default="highway")
-    parser.add_argument("--scales", default="1,60,70,80,90,100,120,150,200,300")
-    parser.add_argument("--policy", default="fixed")
+    parser.add_argument("--scales", default="1,30,60,90,120,150,175,200,250,300,400,600")
+    parser.add_argument("--policy", help="default: the scenario's")
     parser.add_argument("--duration", default="60s")
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--no-baseline", action="store_true")
     options = parser.parse_args()
     require_compiled()
@@ -57,11 +58,13 @@ def main() -> None:
     for scale in map(int, options.scales.split(",")):
         faithful = True
         for seed in range(1, options.repeats + 1):
-            flags = [options.scenario, "--policy", options.policy, "--duration", options.duration]
+            flags = [options.scenario, "--duration", options.duration]
+            flags += ["--policy", options.policy] if options.policy else []
             flags += ["--scale", str(scale), "--seed", str(seed)]
             live = run(*flags)
             print(describe(scale, live, run(*flags, "--clock", "virtual")), flush=True)
-            faithful &= live.summary["faithful"]
+            if not (faithful := live.summary["faithful"]):
+                break
         if not faithful:
             break
         largest = scale

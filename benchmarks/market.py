@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean, median
 
+from ceiling import ceilings
 from cells import CELLS, REFERENCE, each, virtual
 from means import print_table
 from vecbed import in_memory
@@ -52,7 +53,8 @@ def hindsight(cell: str, demand: str, seed: int) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default="runs/market")
-    out, ceiling, lines = parser.parse_args().out, REFERENCE["ceiling"], []
+    ceiling = ceilings(out := parser.parse_args().out)
+    lines = [["The ceiling ($ for each arrival)", "", *(f"{x:.3g}" for x in ceiling.values())]]
 
     def over_seeds(settings: dict, seeds: int) -> dict[str, float]:
         cases = [(cell, settings | {"seed": s}) for cell, s in product(CELLS, range(1, seeds + 1))]

@@ -1,6 +1,7 @@
 """Runs `vecbed run` as a user would, and measures it from outside."""
 
 import contextlib
+import hashlib
 import json
 import os
 import re
@@ -16,6 +17,8 @@ from urllib.request import ProxyHandler, build_opener
 import numpy as np
 import psutil
 import pyarrow.parquet as pq
+
+from vecbed_deploy import survey
 
 VECBED = str(Path(sys.executable).with_name("vecbed"))
 
@@ -36,6 +39,12 @@ class Measured:
     first_task_s: float = 0.0  # live: from the command until /metrics shows a task
     rss_mb: float = 0.0  # live: summed over every process, so shared pages count many times
     pss_mb: float = 0.0  # live: shared pages count once
+
+
+def for_this_code(out: Path) -> Path:
+    """A folder under `out` for results that a study resumes from. Any edit gives another."""
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    return out / hashlib.sha256(repr([survey.installed(), sources]).encode()).hexdigest()[:12]
 
 
 def require_compiled() -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cells import CELLS, REFERENCE, each, virtual
+from ceiling import ceilings
+from cells import CELLS, each, virtual
 from means import print_table
 from vecbed import in_memory, report
 from vecbed.estimates import interval
@@ -63,7 +64,7 @@ def trace(x: list, by_seed: np.ndarray, name: str, colour: int, **more: object) 
     return {"x": x, "y": y, "error_y": errors, "name": name, "marker": style, **more}
 
 
-def section(cell: str, of: dict[str, dict[str, np.ndarray]]) -> dict:
+def section(cell: str, of: dict[str, dict[str, np.ndarray]], ceiling: float) -> dict:
     plots, note = [], "Means over seeds, with 95% intervals."
     for column, label in CURVES.items():
         counts = np.arange(1, of["adrap"][column].shape[1] + 1)
@@ -75,7 +76,7 @@ def section(cell: str, of: dict[str, dict[str, np.ndarray]]) -> dict:
     for column, label in zip(OFFERED, ["GIPS", "MHz", "$/GI"], strict=True):
         bars = [trace(["app1", "app2", "app3"], of["adrap"][column], "adrap", 0, type="bar")]
         plots.append(plot(f"ADRAP's {column.split('_')[0]}", note, bars, "", label))
-    means = [[policy, share(cell, runs)] for policy, runs in of.items()]
+    means = [[policy, share(cell, runs, ceiling)] for policy, runs in of.items()]
     return {"title": cell, "plots": plots, "means": means, "gaps": []}
 
 
@@ -84,10 +85,10 @@ def after_training(cell: str, runs: dict[str, np.ndarray]) -> np.ndarray:
     return runs["payment"][:, samples(cell) // BIN :].mean(axis=1)
 
 
-def share(cell: str, runs: dict[str, np.ndarray] | None) -> str:
+def share(cell: str, runs: dict[str, np.ndarray] | None, ceiling: float) -> str:
     if runs is None:
         return "-"
-    found = interval(100 * after_training(cell, runs) / REFERENCE["ceiling"][cell])
+    found = interval(100 * after_training(cell, runs) / ceiling)
     return f"{found['mean']:.1f} ± {(found['high'] or found['mean']) - found['mean']:.1f}"
 
 
@@ -115,7 +116,7 @@ def main() -> None:
     networks = {"epochs": 600, "draws": 50} if options.full else {}
     pairs = [*product(PAPERS_CELLS, POLICIES), *(("cell-5", name) for name in POLICIES[:2])]
     cases = [(*pair, seed, arrivals, networks) for seed in range(1, seeds + 1) for pair in pairs]
-    results = each(run, cases, options.out / "runs")
+    ceiling, results = ceilings(options.out / "runs"), each(run, cases, options.out / "runs")
     study: dict[str, dict[str, dict[str, np.ndarray]]] = {}
     for index, (cell, policy) in enumerate(pairs):
         runs = results[index :: len(pairs)]
@@ -129,7 +130,7 @@ def main() -> None:
         about=[],
         events=[],
         headings=["Policy", "Revenue after ADRAP's samples (% of the ceiling)"],
-        sections=[section(cell, of) for cell, of in study.items()],
+        sections=[section(cell, of, ceiling[cell]) for cell, of in study.items()],
     )
     (options.out / "report.html").write_text(page, encoding="utf-8")
     print("\nRevenue after ADRAP's samples, in % of the ceiling. Targets: 90; 85 in cell-5; 300 s.")
@@ -138,7 +139,7 @@ def main() -> None:
         (
             [
                 f"`{cell}`",
-                *(share(cell, of.get(name)) for name in POLICIES),
+                *(share(cell, of.get(name), ceiling[cell]) for name in POLICIES),
                 f"{of['adrap']['seconds'].max():.0f}",
             ]
             for cell, of in study.items()

@@ -9,6 +9,7 @@ from pathlib import Path
 from time import monotonic
 
 from means import print_table
+from measure import for_this_code
 from vecbed import streams
 
 # First under the most combinations, by the paper's own tables and Pareto sets.
@@ -18,7 +19,7 @@ PAPERS = {"edge": "LB+ARF", "cloud_rsu": "LB+EFDT", "cloud_cn": "LB+EFDT"}
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default="runs/stream-paper")
-    out, started_s, lines = parser.parse_args().out, monotonic(), []
+    out, started_s, lines = for_this_code(parser.parse_args().out), monotonic(), []
     if not (out / "streams").exists():
         streams.record(out=out / "streams")
     for name, winner in PAPERS.items():

@@ -7,6 +7,7 @@ from pathlib import Path
 import vecbed
 from bandit_paper import BASELINES, PROPOSED
 from means import mean, print_table
+from measure import for_this_code
 
 VEHICLES = range(100, 2101, 400)
 
@@ -28,15 +29,16 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default="runs/toll")
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
+    out = for_this_code(options.out)
     sweep = partial(vecbed.sweep, seeds=options.seeds)
     everyone = ["toll", *BASELINES, *PROPOSED, "least-delay"]
     hour = {"policy": everyone, "vehicles": VEHICLES, "duration": "60 min", "warmup": "180 s"}
     results = {
-        preset: sweep(preset, **hour, out=options.out / preset).rows
+        preset: sweep(preset, **hour, out=out / preset).rows
         for preset in ("edgecloudsim", "highway")
     }
     # The preset's vehicles start between 10 and 20 s, so its first 30 s of load end at 40 s.
-    cold = sweep("edgecloudsim", policy="toll", duration=40, warmup=0, out=options.out / "cold")
+    cold = sweep("edgecloudsim", policy="toll", duration=40, warmup=0, out=out / "cold")
     print("\nTargets: half the best's lost QoE if it loses over 1 point, else within 0.3 of it;")
     print("on edgecloudsim at 1,700 vehicles, 0.5% failures and QoE 99, and QoE 95 from cold.")
     print_table(

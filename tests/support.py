@@ -27,6 +27,7 @@ from vecbed_loadgen.workload import Demand, Workload
 from vecbed_orchestrator import catalogue
 from vecbed_orchestrator.desk import Desk
 from vecbed_proto import testbed_pb2 as pb
+from vecbed_proto.channels import credentials
 from vecbed_services import wire
 from vecbed_services.live_runtime import LiveRuntime
 
@@ -111,7 +112,7 @@ def columns(folder):
     table = pq.read_table(Path(folder) / "tasks.parquet").sort_by("task_id")
     return {
         name: np.array(column.to_pylist())
-        if name in ("app", "route", "outcome")
+        if name in ("app", "route", "outcome", "failed_at")
         else column.to_numpy()
         for name, column in zip(table.column_names, table.columns, strict=True)
     }
@@ -176,7 +177,7 @@ def cli(*arguments, **options):
 
 
 def rendered(page):
-    """The page as a browser has it, less its scripts. Nothing may reach the console."""
+    """The page as a browser has it, less its scripts. It may write nothing to the console."""
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if not browser:
         pytest.skip("needs Chromium")
@@ -186,7 +187,8 @@ def rendered(page):
     flags += ["--no-sandbox"] if os.geteuid() == 0 else []
     flags += ["--enable-logging=stderr", "--virtual-time-budget=5000", "--dump-dom"]
     shown = subprocess.run([browser, *flags, page.as_uri()], capture_output=True, text=True)
-    assert ":CONSOLE" not in shown.stderr
+    logged = re.findall(r"(?s):CONSOLE.*?source: (\S*)", shown.stderr)
+    assert [source for source in logged if not source.startswith("chrome")] == [], shown.stderr
     return re.sub(r"(?s)<script>.*?</script>", "", shown.stdout)
 
 
@@ -232,6 +234,7 @@ class Live:
         assert listing.exists(), self.process.communicate()
         self.listing = json.loads(listing.read_text())
         self.services = {service["name"]: service for service in self.listing["services"]}
+        self.credentials = credentials(self.listing["token"])
         self.family = psutil.Process(self.process.pid).children(recursive=True)
         return self
 

@@ -122,3 +122,12 @@ def test_a_closed_pipe_does_not_stop_the_run():
     process.stdout.close()
     assert process.wait() == 0
     assert summary_of("out")["complete"]
+
+
+def test_a_slow_start_shows_progress():
+    Path("p.py").write_text(
+        "import time, vecbed\nclass P(vecbed.Policy):\n prepare = lambda *_: time.sleep(2)\n"
+        " decide = lambda *_: vecbed.Route.EDGE"
+    )
+    done = cli("run", "--clock", "virtual", "--policy", "p.py:P", "--vehicles", "10")
+    assert "Preparing the policy... " in done.stdout

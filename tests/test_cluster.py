@@ -37,6 +37,7 @@ from rules import LONG
 class P(vecbed.Policy):
     def prepare(self, setup):
         print("on a worker:", open("data/note.txt").read(), os.environ.get("SECRET"), os.listdir())
+        print("nice", os.nice(0))
     def decide(self, task, view):
         return vecbed.Route(task.length_mi > LONG)
 """
@@ -103,6 +104,19 @@ def on_head(cluster, *command, **options):
     return subprocess.run([*cluster.inside, *command], capture_output=True, text=True, **options)
 
 
+def submit(cluster, *command):
+    job = [Path(VECBED).with_name("ray"), "job", "submit", "--address=http://127.0.0.1:8265", "--"]
+    return on_head(cluster, *job, *command, env=os.environ | {"no_proxy": "*"})
+
+
+WHERE = """
+import ray, vecbed
+class P(vecbed.Policy):
+    def decide(self, task, view):
+        return vecbed.Route.EDGE if ray.is_initialized() else None
+"""
+
+
 class TestOnThreeHosts:
     def test_results_agree_with_one_host_and_a_call_needs_the_token(self, cluster, virtual):
         os.chdir(cluster.private)
@@ -127,6 +141,7 @@ class TestOnThreeHosts:
         assert refusals == ["UNAUTHENTICATED"] * 6 * len(addresses)
         assert "on a worker: hello None" in run.stdout
         assert "key.py" not in run.stdout
+        assert f"nice {os.nice(0)}\n" in run.stdout
         assert_accounted_for("out")
         summary, rows = summary_of("out"), columns("out")
         alone = virtual(policy="p.py:P", duration=6, set={"road.trace": trace})
@@ -144,13 +159,25 @@ class TestOnThreeHosts:
     def test_a_job_uses_the_cluster_that_it_was_submitted_to(self, cluster):
         out = cluster.private / "job"
         run = [VECBED, "run", "cell-v", "--duration=2s", "--scale=2", f"--out={out}"]
-        submit = [Path(VECBED).with_name("ray"), "job", "submit", "--address=http://127.0.0.1:8265"]
-        environ = os.environ | {"no_proxy": "*"}
-        done = on_head(cluster, *submit, "--", *run, "--set=live.orchestrators=2", env=environ)
+        done = submit(cluster, *run, "--set=live.orchestrators=2")
         assert done.returncode == 0, done.stdout + done.stderr
         summary = summary_of(out)
         assert summary["ledger"]["balanced"]
         assert len({each["address"].split(":")[0] for each in summary["services"]}) == 3
+
+    def test_a_jobs_sweep_uses_that_cluster_too(self, cluster):
+        (cluster.home / "where.py").write_text(WHERE)
+        out = cluster.private / "swept"
+        sweep = [
+            VECBED,
+            "sweep",
+            f"--policy={cluster.home}/where.py:P",
+            "--seeds=1",
+            f"--out={out}",
+        ]
+        done = submit(cluster, *sweep, "--duration=11s")
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert len([*out.glob("cells/*.json")]) == 1
 
     def test_a_host_with_another_vecbed_or_none_is_named(self, cluster):
         other = cluster.home / "extra-2" / "vecbed"

@@ -1,6 +1,8 @@
 """The conformance suite: every built-in policy passes it, and it catches those that should not."""
 
+import inspect
 import random
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,15 @@ def failures(policy):
 @pytest.mark.parametrize("name", [n for n in BUILT_IN if "samples" not in BUILT_IN[n].options])
 def test_a_built_in_policy_conforms(name):
     assert [f.passed for f in vecbed.check(name, quiet=True)] == [True] * 6 + [None]
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="needs the rl extra")
+@pytest.mark.parametrize("name", [n for n in BUILT_IN if "samples" in BUILT_IN[n].options])
+def test_a_policy_that_trains_conforms(name):
+    """With a batch small enough that most checks take it through its training."""
+    options = {"samples": 1024} | ({} if name == "ppo" else {"epochs": 1, "draws": 1, "steps": 1})
+    findings = vecbed.check(name, set={f"policy_options.{name}": options}, quiet=True)
+    assert [f.passed for f in findings] == [True] * 6 + [None]
 
 
 class Unseeded(PricingPolicy):
@@ -68,6 +79,12 @@ def test_each_fault_fails_its_own_check_with_an_explanation(policy, check, hint)
     name, why = next(iter(failures(policy).items()))
     assert check in name
     assert hint in why
+
+
+def test_a_leak_is_found_in_a_folder_named_as_we_are():
+    Path("vecbed/mine").mkdir(parents=True)
+    Path("vecbed/mine/p.py").write_text("from vecbed import *\n" + inspect.getsource(Hoarder))
+    assert list(failures("vecbed/mine/p.py:Hoarder")) == ["Its memory stays flat"]
 
 
 def test_the_command_explains_and_sets_its_exit_code():

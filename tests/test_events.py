@@ -79,7 +79,7 @@ def test_a_transfer_that_spans_a_loss_of_bandwidth_takes_each_part_at_its_own_ra
     rows = rows_with([halved, halved | {"delay": "40 ms"}], Route.CLOUD_CELLULAR, scenario, **alone)
     assert rows["upload_s"][0] == pytest.approx(0.2 + 0.8)
     assert rows["propagation_s"][0] == pytest.approx(0.16 + 0.2)
-    assert rows["outcome"][1] == "network"  # the buffer is one second of the rate that is left
+    assert rows["upload_s"][1] == pytest.approx(1.6)
 
 
 def test_delay_and_loss_strike_the_named_rsus_links(rows_with):

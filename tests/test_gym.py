@@ -20,7 +20,7 @@ AGENTS = {
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", AGENTS)
 def test_gymnasiums_checker_passes(name):
-    check_env(gymnasium.make(name).unwrapped)
+    check_env(gymnasium.make(name, render_mode=None).unwrapped)
 
 
 @pytest.mark.parametrize(

@@ -102,3 +102,16 @@ def test_the_shipped_sample_gives_the_presets_very_rows(virtual, policy):
         for each in (imported, "edgecloudsim")
     )
     assert ours.tasks() == preset.tasks()
+
+
+def test_a_properties_file_is_read_as_java_reads_it():
+    write({key: value for key, value in CONFIG.items() if "polic" not in key and key != "colour"})
+    with open("default_config.properties", "a") as file:
+        file.write(
+            "# a comment does not go on \\\norchestrator_policies : MAB,\\\r\n    RAN\\\n  DOM\n"
+            "folder = C:\\\\\n! another\nsimulation_time \\u0033\n[odd]\n"
+        )
+    found = vecbed.import_edgecloudsim(".", "s.yaml")
+    assert "mab,random" in found.sweep
+    assert scenario_file.load("s.yaml").duration_s == 180
+    assert "default_config.properties: folder" in found.unused

@@ -8,7 +8,10 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
+from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
 import grpc
 import numpy as np
@@ -33,15 +36,25 @@ from support import (
     summary_of,
     wait_for,
 )
+from vecbed_proto.channels import credentials
+
+SERVING = health_pb2.HealthCheckResponse.SERVING
+
+
+def reflection_of(channel, credentials):
+    def stream_stream(*arguments, **options):
+        return partial(channel.stream_stream(*arguments, **options), metadata=credentials)
+
+    return ProtoReflectionDescriptorDatabase(SimpleNamespace(stream_stream=stream_stream))
 
 
 def channel_to(service):
     return grpc.insecure_channel(service["address"], [("grpc.enable_http_proxy", 0)])
 
 
-def health_of(channel):
+def health_of(channel, credentials):
     request = health_pb2.HealthCheckRequest(service="vecbed.v1.Host")
-    return health_pb2_grpc.HealthStub(channel).Check(request, timeout=5).status
+    return health_pb2_grpc.HealthStub(channel).Check(request, 5, credentials).status
 
 
 def test_side_by_side_one_fleet_and_three_create_the_virtual_clocks_tasks(virtual):
@@ -112,22 +125,33 @@ class TestWhileRunning:
         for service in going.services.values():
             assert psutil.Process(service["pid"]).parent().name() == "raylet"
             with channel_to(service) as channel:
-                assert health_of(channel) == health_pb2.HealthCheckResponse.SERVING
-                names = ProtoReflectionDescriptorDatabase(channel).get_services()
+                assert health_of(channel, going.credentials) == SERVING
+                names = reflection_of(channel, going.credentials).get_services()
                 assert {"vecbed.v1.Host", "grpc.health.v1.Health"} <= set(names)
 
     def test_a_client_built_by_reflection_has_its_bad_frames_refused(self, going):
         with channel_to(going.services["orchestrator"]) as channel:
-            pool = descriptor_pool.DescriptorPool(ProtoReflectionDescriptorDatabase(channel))
+            pool = descriptor_pool.DescriptorPool(reflection_of(channel, going.credentials))
             frame = message_factory.GetMessageClass(pool.FindMessageTypeByName("vecbed.v1.Frame"))
-            deliver = channel.stream_unary("/vecbed.v1.Host/Deliver")
+            method = channel.stream_unary("/vecbed.v1.Host/Deliver")
+            deliver = partial(method, metadata=going.credentials)
             stray = {"due_s": [0], "task_id": [-1], "outcome": [0], "service_time_s": [1]}
             assert deliver(iter([frame(outcomes=stray).SerializeToString()])) == b""
             for bad in (frame(outcomes=stray | {"task_id": []}).SerializeToString(), b"\xff\xff"):
                 with pytest.raises(grpc.RpcError) as refusal:
                     deliver(iter([bad]))
                 assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
-            assert health_of(channel) == health_pb2.HealthCheckResponse.SERVING
+            assert health_of(channel, going.credentials) == SERVING
+
+    def test_a_call_needs_the_token_which_only_the_runs_owner_can_read(self, going):
+        assert (going.folder / "live.json").stat().st_mode & 0o077 == 0
+        for service, metadata in product(going.services.values(), [(), credentials("0" * 64)]):
+            with channel_to(service) as channel, pytest.raises(grpc.RpcError) as refusal:
+                channel.unary_unary("/vecbed.v1.Host/Drain")(b"", 5, metadata)
+            assert refusal.value.code() == grpc.StatusCode.UNAUTHENTICATED
+
+    def test_the_services_have_the_drivers_priority(self, going):
+        assert {psutil.Process(x["pid"]).nice() for x in going.services.values()} == {os.nice(0)}
 
     def test_metrics(self, going):
         families = {f.name: f.samples for f in text_string_to_metric_families(going.scrape())}
@@ -220,8 +244,8 @@ def test_a_slow_policy_is_charged_decision_time_and_its_service_stays_healthy():
     with Live("--policy", "sleepy.py:Sleepy", "--vehicles", "50", "--duration", "12s") as run:
         wait_for(Path("blocked").exists)
         with channel_to(run.services["orchestrator"]) as channel:
-            request = health_pb2.HealthCheckRequest()
-            assert health_pb2_grpc.HealthStub(channel).Check(request, timeout=2).status == 1
+            request, stub = health_pb2.HealthCheckRequest(), health_pb2_grpc.HealthStub(channel)
+            assert stub.Check(request, 2, run.credentials).status == SERVING
         assert run.finish() == 0
     rows, summary = columns("out"), summary_of("out")
     assert_accounted_for("out")

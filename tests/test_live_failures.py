@@ -6,9 +6,9 @@ import signal
 from pathlib import Path
 
 import psutil
-import pyarrow as pa
 import pytest
 
+import vecbed
 from support import Live, alive, assert_accounted_for, cli, columns, summary_of, wait_for
 
 LONG = ["--duration", "5min", "--policy", "fixed"]
@@ -62,7 +62,9 @@ def test_a_killed_driver_leaves_its_journal_and_no_process():
         run.finish()
         wait_for(lambda: not any(map(alive, run.family)), seconds=20)
     assert not summary_of("out")["complete"]
-    assert len(pa.ipc.open_stream("out/tasks.arrows").read_all()) > 200
+    result = vecbed.Result.open("out")
+    assert len(result.tasks()) == result.summary["tasks"] > 200
+    assert "out is incomplete" in cli("report", "out").stdout
 
 
 @pytest.mark.parametrize(

@@ -17,10 +17,15 @@ import yaml
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models import dashboard
+from prometheus_client.parser import text_string_to_metric_families
 
 from support import REPOSITORY, VECBED, Live, alive, cli, columns, rendered, summary_of, wait_for
+from vecbed.task_table import unpack
+from vecbed.virtual import VirtualRun
 from vecbed_core import scenario_file
 from vecbed_deploy.monitoring.dashboards import dashboards
+from vecbed_orchestrator import catalogue
+from vecbed_orchestrator.desk import Desk
 from vecbed_services.metrics import Metrics
 
 needs_prometheus = pytest.mark.skipif(not shutil.which("prometheus"), reason="needs Prometheus")
@@ -72,17 +77,64 @@ def test_the_set_up_stays_on_loopback_and_keeps_the_users_edits():
     assert "127.0.0.1:7777" in Path("monitor/prometheus.yml").read_text()
     assert cli("monitor", ".").returncode == 2
     missing = cli("monitor", env={"PATH": ""})
-    assert (missing.returncode, "It needs Docker Compose or" in missing.stderr) == (1, True)
+    assert (missing.returncode, "It needs Docker Compose" in missing.stderr) == (1, True)
+
+
+def test_the_containers_can_read_the_set_up_and_a_visitor_can_only_look():
+    assert cli("monitor", "--using", "nothing", umask=0o077).returncode == 0
+    for path in [Path("monitor"), *Path("monitor").rglob("[!.]*")]:
+        assert path.stat().st_mode & 0o007 == (5 if path.is_dir() else 4), path
+    grafana = yaml.safe_load(Path("monitor/compose.yaml").read_text())["services"]["grafana"]
+    assert grafana["environment"]["GF_AUTH_ANONYMOUS_ORG_ROLE"] == "Viewer"
+
+
+def stand_in(**scripts):
+    """Returns an environment that has these programs, and no others."""
+    Path("bin").mkdir(exist_ok=True)
+    for name, script in scripts.items():
+        Path("bin", name).write_text(f"#!/bin/sh\n{script}")
+        Path("bin", name).chmod(0o755)
+    return {"PATH": str(Path("bin").resolve())}
+
+
+def test_compose_is_used_only_with_a_daemon():
+    ports = [
+        f"--{name}-port={n}"
+        for name, n in zip(["prometheus", "grafana"], free_ports(2), strict=True)
+    ]
+    without = cli("monitor", *ports, env=stand_in(docker='[ "$*" = "compose version" ]'))
+    assert "It needs Docker Compose with a running daemon" in without.stderr
+    assert "compose up" in cli("monitor", *ports, env=stand_in(docker='echo "$@"')).stderr
+
+
+def test_a_packaged_grafana_is_given_a_configuration_that_it_can_read():
+    ports = [
+        f"--{name}-port={n}"
+        for name, n in zip(["prometheus", "grafana"], free_ports(2), strict=True)
+    ]
+    wrapper = 'echo --config=/etc/grafana/grafana.ini "$@"'
+    done = cli("monitor", *ports, env=stand_in(prometheus="exec /bin/sleep 60", grafana=wrapper))
+    assert Path(done.stderr.split("--config=")[-1].strip()).samefile("monitor/grafana.ini")
 
 
 def test_the_number_of_series_does_not_grow_with_scale():
     def series(scale):
-        scenario = scenario_file.load("highway", [("scale", scale)])
+        """Once every region has had tasks, and every link and VM has reported its load."""
+        settings = {"scale": scale, "duration": "1 s", "warmup": 0, "clock": "virtual"}
+        scenario = scenario_file.load(settings | {"vehicles": 200, "policy": "random"})
         with contextlib.closing(Metrics(scenario, 0)) as metrics:
             metrics.begin('a "run"\n', scenario)
-            return fetch(metrics.url).count(b"\nvecbed_")
+            for progress in VirtualRun(scenario, Desk(catalogue.create(scenario))):
+                metrics.add(progress)
+                metrics.add_rows(unpack(progress.rows, scenario))
+            families = text_string_to_metric_families(fetch(metrics.url).decode())
+            return [sample for family in families for sample in family.samples]
 
-    assert 200 < series(1) == series(60) < 500
+    one, many = series(1), series(60)
+    assert [(x.name, x.labels) for x in one] == [(x.name, x.labels) for x in many]
+    assert {x.labels["run"] for x in many} == {'a "run"\n'}
+    assert sum(x.value for x in many if x.name == "vecbed_tasks_total") > 2000
+    assert any(x.value for x in many if x.name == "vecbed_link_utilisation_ratio")
 
 
 @needs_prometheus

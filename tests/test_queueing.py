@@ -42,10 +42,15 @@ def test_ten_1_mb_transfers_on_10_mbps_each_end_at_8_s():
 
 
 def test_a_transfer_that_would_overfill_the_buffer_is_refused():
-    # The buffer holds 1,250 KB. After 0.4 s, 500 KB of the first transfer are left.
-    ends = uploads([(0, 1000), (0, 251), (0.4, 751), (0.4, 750)], buffer="1 s")
-    assert [outcome for outcome, _ in ends] == [SUCCESS, NETWORK, NETWORK, SUCCESS]
-    assert [ends[0][1], ends[3][1]] == pytest.approx([1.2, 1.0])
+    # The buffer holds 1,250 KB. After 0.2 s, 950 KB of the first four transfers are left.
+    ends = uploads([*[(0, 300)] * 4, (0, 51), (0.2, 301), (0.2, 300)], buffer="1 s")
+    assert [outcome for outcome, _ in ends] == [*[SUCCESS] * 4, NETWORK, NETWORK, SUCCESS]
+    assert [ends[0][1], ends[6][1]] == pytest.approx([1.15, 1.0])
+
+
+def test_a_large_transfer_takes_a_quarter_of_the_buffer():
+    ends = uploads([(0, 5000)] * 5, buffer="1 s")
+    assert ends == [*[(SUCCESS, pytest.approx(16))] * 4, (NETWORK, 0)]
 
 
 @given(st.lists(st.tuples(st.floats(0, 3), st.floats(0, 2000)), min_size=1, max_size=15))

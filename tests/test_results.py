@@ -29,7 +29,7 @@ def test_the_summary_is_what_the_rows_say(virtual):
         assert figures["failure_pct"] == pytest.approx(100 - 100 * succeeded.sum() / counted.sum())
         assert figures["service_time_s"] == pytest.approx(rows["service_time_s"][succeeded].mean())
         assert figures["qoe_pct"] == pytest.approx(rows["qoe_pct"][succeeded].sum() / counted.sum())
-        assert figures["energy_j"] == pytest.approx(np.nanmean(rows["energy_j"][counted]))
+        assert figures["energy_j"] == pytest.approx(rows["energy_j"][counted].mean())
         for name, value in figures.get("service_time_percentiles_s", {}).items():
             exact = np.percentile(rows["service_time_s"][succeeded], int(name[1:]))
             assert value == pytest.approx(exact, rel=0.003)

@@ -1,5 +1,8 @@
 """The stream learners: each shows what only the real algorithm does, and agrees with River's."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from librt.vecs import vec
@@ -220,3 +223,18 @@ def test_the_policy_leaves_a_route_that_fails_and_comes_back_to_it(virtual):
     assert by_cellular(20, 30) < 0.3 > by_cellular(110, 130)
     with pytest.raises(vecbed.InputError, match=r"stream\.learner: .* Did you mean 'LB\+EFDT'"):
         virtual(policy="stream", set={"policy_options.stream.learner": "LB+EFTD"})
+
+
+@pytest.mark.parametrize("name", [n for n in streams.LEARNERS if "+" not in n or "EFDT" in n])
+def test_a_pickled_learner_goes_on_as_the_original_does(name):
+    points = np.random.default_rng(0).random((700, 2))
+    stream = [({"a": a, "b": b}, bool(a > b)) for a, b in points.tolist()]
+    original = streams.learner(name)
+    for x, y in stream[:500]:
+        original.learn_one(x, y)
+    twins = [pickle.loads(pickle.dumps(original)), copy.deepcopy(original)]
+    for x, y in stream[500:]:
+        expected = original.predict_proba_one(x)
+        assert [twin.predict_proba_one(x) for twin in twins] == [expected] * 2
+        for each in (original, *twins):
+            each.learn_one(x, y)

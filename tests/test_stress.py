@@ -120,10 +120,13 @@ def test_closed_routes_fail_and_a_crash_leaves_the_levels_so_far():
 
 
 def test_a_burst_that_is_borne_passes():
-    result = vecbed.stress("cell-v", shape="burst", rate=100, hold=1, limit=0.5, quiet=True)
+    for _ in range(3):  # a host that stalls makes it inconclusive, and it says to try again
+        result = vecbed.stress("cell-v", shape="burst", rate=100, hold=1, limit=0.5, quiet=True)
+        if result.summary["saturated"] != "testbed":
+            break
     [levels] = result.summary["runs"]
-    assert result.passed or result.summary["saturated"] == "testbed"
-    assert len(levels) == 9
+    assert (result.passed, result.summary["saturated"]) == (True, None)
+    assert [(each["verdict"], each["timeouts_pct"]) for each in levels] == [("held", 0)] * 9
     assert sum(each["rate"] for each in levels[1::2]) > 2 * sum(e["rate"] for e in levels[2::2])
 
 

@@ -69,7 +69,9 @@ def test_a_sweep_resumes_and_extends_but_never_mixes_settings():
 def test_a_cell_that_raises_or_crashes_loses_no_other():
     Path("=p.py").write_text(
         "import os, vecbed\nclass P(vecbed.Policy):\n"
-        " def prepare(self, setup): 1 / (setup.seed - 2); setup.seed == 3 and os._exit(9)\n"
+        " def prepare(self, setup):\n"
+        "  with open('cells so far', 'a') as file: n = file.write('x') * file.tell()\n"
+        "  1 / (n - 2); n == 3 and os._exit(9)\n"
         " def decide(self, task, view): return vecbed.Route.EDGE"
     )
     done = cli("sweep", "--policy", "=p.py:P", "--vehicles", "50", "--jobs", "1", *FLAGS)
@@ -105,19 +107,39 @@ def test_a_bad_sweep_is_refused_before_any_cell_runs(arguments):
 
 
 CLUSTER = """
-import subprocess, sys, ray
+import os, subprocess, sys, ray
 ray.init(address="local", num_cpus=2, resources={"TPU": 0}, include_dashboard=False,
          object_store_memory=80 * 2**20)
 address = ray.get_runtime_context().gcs_address
-sys.exit(subprocess.run([*sys.argv[1:], "--ray-address", address]).returncode)
+del os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"]
+# Ray knows `uv run` by the command line of any ancestor.
+uv = ["uv", "run", *sys.argv[1:], "--ray-address", address]
+sys.exit(subprocess.run(uv, executable="/bin/sh").returncode)
 """
 
 
-def test_a_sweep_runs_on_a_ray_cluster(tmp_path):
+@pytest.mark.parametrize("damage", ["", '{"scenario": {', "null"])
+def test_a_damaged_cell_is_run_again_and_no_file_is_left_empty(damage):
+    rows = vecbed.sweep(policy="fixed", vehicles=50, seeds=2, **BRIEF).rows
+    next(Path("out/cells").iterdir()).write_text(damage)
+    Path("out/cells/.0.json.part").touch()
+    assert vecbed.sweep(policy="fixed", vehicles=50, seeds=2, **BRIEF).rows == rows
+    assert all(path.stat().st_size for path in Path("out").rglob("*"))
+
+
+def test_a_dead_cluster_is_refused_at_once():
+    for flag, environ in [("127.0.0.1:9", {}), ("auto", {"RAY_ADDRESS": "127.0.0.1:9"})]:
+        done = cli("sweep", "--ray-address", flag, *FLAGS, env=os.environ | environ)
+        assert (done.returncode, "cannot reach" in done.stderr, os.listdir()) == (2, True, [])
+
+
+def test_a_sweep_runs_on_a_ray_cluster_and_uploads_nothing_under_uv(tmp_path):
     skip_unless_isolated("true")
     Path("ray_bootstrap_config.yaml").write_text("{}")
+    Path("run").write_text('"$@"; exit $?')
     Path("p.py").write_text(
         "import ray, vecbed\nclass P(vecbed.Policy):\n"
+        " def prepare(self, setup): assert not ray.get_runtime_context().runtime_env\n"
         " def decide(self, task, view): return vecbed.Route(int(ray.is_initialized()))"
     )
     environ = os.environ | QUIET_RAY | {"HOME": str(tmp_path), "RAY_AUTH_MODE": "disabled"}

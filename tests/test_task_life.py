@@ -161,7 +161,9 @@ def test_a_closed_route_is_a_named_failure_that_costs_nothing(virtual):
     assert Route.LOCAL not in policy.views[0].routes
 
 
-@pytest.mark.parametrize(("route", "energy_j"), [(Route.LOCAL, 5 * 1.99), (Route.EDGE, None)])
+@pytest.mark.parametrize(
+    ("route", "energy_j"), [(Route.LOCAL, 5 * 1.99), (Route.EDGE, 1.5 * 0.008)]
+)
 def test_a_task_times_out_in_the_vehicle_and_its_late_result_is_ignored(virtual, route, energy_j):
     settings = {"onboard.open": True, "timeouts.task": "2 s", "apps.only.length": "50000 MI"}
     policy = Always(route)

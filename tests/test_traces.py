@@ -81,7 +81,7 @@ def test_a_vehicle_keeps_its_site_by_the_hysteresis_and_loses_it_in_a_gap():
         changes.append((site, time_s))
     assert [site for site, _ in changes] == [0, 1, -1, 2, -1, 1, 0]
     assert [time for _, time in changes[:-1]] == pytest.approx(
-        [25, 70, 110, 130, 170, 225], abs=0.55
+        [25, 70, 110, 130, 170, 225], abs=1e-6
     )
     assert [road.locate(1, 0), road.locate(1, 40)] == [(0, 40), (-1, np.inf)]
     assert road.neighbours(2) == (1, 0)
@@ -214,7 +214,10 @@ BOMB = b'<?xml version="1.0"?>\n<!DOCTYPE a [<!ENTITY e SYSTEM "file:///none">]>
         (CSV[: CSV.index(b"30.89") + 3], "line 10 has 3 cells"),
         ((TRACES / "block.parquet").read_bytes()[:5000], "may be cut short"),
         (XML.replace(b'time="3602.00"', b'time="3000"'), "line 51: the time 3000 comes after 3600"),
-        (CSV.replace(b"3602.00;taxi", b"3000;taxi"), "line 10: the vehicle 'taxi' is at time 3000"),
+        (
+            CSV.replace(b"3602.00;taxi;30", b"3600;taxi;930"),
+            "line 10: the vehicle 'taxi' is in two",
+        ),
         (XML.replace(b' x="30.89"', b""), "line 52: a <vehicle> has no 'x'"),
         (XML.replace(b'x="30.89"', b'x="nan"'), "line 52: x and y must be finite"),
         (CSV.replace(b"vehicle_y", b"why"), "no column 'vehicle_y or y"),
@@ -259,3 +262,16 @@ def test_a_trace_sets_the_number_of_vehicles_and_the_end_of_forever():
     assert scenario_file.load("city", [("duration", "forever")]).duration_s == 300
     with pytest.raises(InputError, match="vehicles: the trace and its sites make this"):
         vecbed.run("city", vehicles=100)
+
+
+def test_a_runs_own_scenario_refuses_a_file_that_has_changed(virtual):
+    road = {
+        "trace": write_trace({"a": [(0, 0, 0), (30, 300, 0)]}),
+        "sites": write_sites("x,y\n0,0"),
+    }
+    saved = virtual({"road": road}).folder / "scenario.yaml"
+    assert scenario_file.load(saved, [("road.range", "50 m")]).notes == []
+    write_sites("x,y\n0,0\n300,0")
+    with pytest.raises(InputError, match=r"road\.sites: .*sites\.csv has changed since the run"):
+        virtual(saved)
+    assert scenario_file.load(saved, [("road.sites", "sites.csv")]).road.rsus == 2

@@ -1,13 +1,14 @@
 """A result is always of the user's code as it then was, and says which version that is."""
 
 import csv
+import pickle
 import sys
 from pathlib import Path
 
 import pytest
 
 import vecbed
-from support import Always, cli
+from support import Always, Seller, cli
 from vecbed import InputError, Route
 
 BRIEF = {"duration": 3, "warmup": 0, "vehicles": 100, "quiet": True}
@@ -91,3 +92,60 @@ def test_check_takes_a_scenarios_policy_and_says_when_nothing_learns():
     )
     Path("s.yaml").write_text("policy: p.py:P")
     assert vecbed.check("s.yaml", quiet=True)[2][1:] == (None, "It has no method learn.")
+
+
+READERS = {
+    "as it is imported": "import json\nROUTE = json.load(open('route' + '.json'))",
+    "as it prepares": "import json\ndef route(): return json.load(open('route' + '.json'))",
+    "through C": "import pyarrow as pa\ndef route(): return int(pa.OSFile('route.json').read())",
+}
+READING = """
+import vecbed
+class P(vecbed.Policy):
+    def prepare(self, setup):
+        self.route = vecbed.Route(ROUTE if "ROUTE" in globals() else route())
+        print(setup.seed, file=open("log.txt", "a"))
+    def decide(self, task, view):
+        return self.route
+"""
+
+
+@pytest.mark.parametrize("how", READERS)
+def test_a_change_to_the_data_that_a_policy_reads_is_seen(virtual, how):
+    Path("p.py").write_text(READERS[how] + READING)
+    Path("route.json").write_text("0")
+    first = virtual(policy="p.py:P", **BRIEF)
+    for seeds in (1, 2):  # its log changes, and that is no matter
+        vecbed.sweep(policy="p.py:P", seeds=seeds, out="out", **BRIEF)
+    Path("route.json").write_text("1")
+    with pytest.raises(InputError, match=r"route\.json, which has changed"):
+        vecbed.sweep(policy="p.py:P", seeds=3, out="out", **BRIEF)
+    second = virtual(first.folder / "scenario.yaml", seed=2, **BRIEF)
+    assert "route.json has changed" in second.summary["notes"][0]
+    third = virtual(policy="p.py:P", seed=3, **BRIEF)
+    found = rows(vecbed.compare([first, second, third], quiet=True), "intervals")
+    assert [row["seeds"] for row in found if row["metric"] == "qoe_pct"] == ["1", "2"]
+
+
+def test_saved_models_are_not_pooled_and_those_fitted_for_each_seed_are(virtual):
+    for seed in (1, 2):
+        recorded = virtual(policy="fixed", seed=seed).folder
+        vecbed.train(recorded, out=f"{seed}.json")
+    names = ["1.json", "2.json", "2.json", "ml-based", "ml-based"]
+    runs = [virtual(policy=name, seed=seed, **BRIEF) for seed, name in enumerate(names)]
+    found = rows(vecbed.compare(runs, quiet=True), "intervals")
+    assert [row["seeds"] for row in found if row["metric"] == "qoe_pct"] == ["1", "2", "2"]
+
+
+def test_the_seed_that_a_policy_is_given_does_not_foretell_the_run(virtual):
+    class Curious(Always):
+        def prepare(self, setup):
+            self.seed = pickle.loads(pickle.dumps(setup)).seed
+
+    policies = [Curious(Route.EDGE), Curious(Route.EDGE), Curious(Route.EDGE), Seller(None)]
+    runs = [virtual(policy=x, seed=n, **BRIEF) for x, n in zip(policies, [7, 7, 8], strict=False)]
+    virtual("cell-v", policy=policies[3], seed=7)
+    assert policies[0].seed == policies[1].seed == policies[3].setup.seed != policies[2].seed
+    assert 0 <= policies[0].seed < 2**31
+    foretold = virtual(seed=policies[0].seed, **BRIEF).tasks()["created_s"].to_pylist()
+    assert not {*foretold} & {*runs[0].tasks()["created_s"].to_pylist()}

@@ -13,7 +13,7 @@ from vecbed_core import messages
 from vecbed_core.market import messages as notices
 from vecbed_core.market import terms
 from vecbed_core.rows import STAGES
-from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES, TESTBED_OVERLOAD
+from vecbed_core.task import OUTCOME_NAMES, PLACE_NAMES, ROUTE_NAMES, TESTBED_OVERLOAD
 from vecbed_deploy.placement import ORCHESTRATOR_HOST
 from vecbed_proto import testbed_pb2 as pb
 from vecbed_services import live_runtime
@@ -29,6 +29,7 @@ def test_frames_that_arrive_in_time_give_the_virtual_clocks_rows_exactly(virtual
     expected = columns(virtual(set=BUSY, duration=3).folder)
     assert {"success", "capacity", "loss", "mobility"} <= set(expected["outcome"])
     names = {"app": list(hosts.scenario.apps), "route": ROUTE_NAMES, "outcome": OUTCOME_NAMES}
+    names["failed_at"] = PLACE_NAMES
     for name, column in rows.items():
         column = np.array(names[name])[column] if name in names else column
         np.testing.assert_array_equal(column, expected[name], name)
@@ -63,6 +64,7 @@ def test_a_full_queue_sheds_tasks_as_testbed_overload():
 
 
 def test_the_contracts_enums_are_the_models():
+    assert list(pb.Place.keys()) == [f"PLACE_{name.upper()}" for name in PLACE_NAMES]
     assert list(pb.Outcome.keys()) == [f"OUTCOME_{name.upper()}" for name in OUTCOME_NAMES]
     assert list(pb.Route.keys()) == [f"ROUTE_{name.upper()}" for name in ROUTE_NAMES[:-1]]
     assert all(getattr(notices, name[5:]) == value for name, value in pb.Says.items())

@@ -28,7 +28,10 @@ def _mix(state: u64, counter: u64) -> u64:
 class Draws:
     def __init__(self, seed: int, purpose: str) -> None:
         digest = hashlib.blake2b(f"{seed}/{purpose}".encode(), digest_size=8).digest()
-        self.key: Final[u64] = int.from_bytes(digest, "little")
+        self.key: u64 = int.from_bytes(digest, "little")
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _with_key, (self.key,)
 
     def uniform(self, subject: i64, number: i64) -> float:
         """The `number`th draw for `subject`, in [0, 1)."""
@@ -39,6 +42,17 @@ class Draws:
         """The same for a standard normal number, by Box and Muller's transform."""
         radius = sqrt(-2.0 * log(1.0 - self.uniform(subject, number)))
         return radius * cos(2.0 * pi * self.uniform(subject, number + _TWIN))
+
+
+def _with_key(key: u64) -> Draws:
+    draws = Draws(0, "")
+    draws.key = key
+    return draws
+
+
+def derived_seed(seed: int, purpose: str) -> int:
+    """One that every library takes, and that gives other draws than `seed` does."""
+    return int(Draws(seed, purpose).key >> 33)
 
 
 def pick(weights: list[float], draw: float) -> int:

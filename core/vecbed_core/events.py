@@ -121,10 +121,12 @@ class Event(Settings):
             time = units.TIME.write(2 * self.ramp_s)
             raise ValueError(f"the ramps up and down take {time}, which is more than for.")
         if self.shares is not None:
-            check_shares("the shares", sum(self.shares.values()))
+            check_shares("the shares", self.shares, " An app that is left out has none.")
         return self
 
 
-def check_shares(what: str, total: float) -> None:
-    if abs(total - 1) > 1e-3 + 1e-9:
-        raise ValueError(f"{what} add up to {100 * total:g}%, not 100%.")
+def check_shares(what: str, shares: dict[str, float], if_short: str) -> None:
+    if abs((total := sum(shares.values())) - 1) > 1e-3 + 1e-9:
+        each = ", ".join(f"{name} {100 * share:g}%" for name, share in shares.items())
+        hint = if_short if total < 1 else ""
+        raise ValueError(f"{what} add up to {100 * total:g}%, not 100%: {each:.300}.{hint}")

@@ -1,12 +1,13 @@
 """What nodes say to each other. `proto/vecbed_proto/testbed.proto` is their form on the wire."""
 
+from math import inf
 from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
 from vecbed_core.layout import ORCHESTRATOR
 from vecbed_core.runtime import Message, Question, TaskMessage
-from vecbed_core.task import SUCCESS, Task
+from vecbed_core.task import NOWHERE, SUCCESS, Task
 
 UNSET: Final = -1
 ANY_VM: Final = -2  # in place of a VM: whichever is least loaded at the fallback, and there only
@@ -56,7 +57,10 @@ class Decision(TaskMessage):
 @final
 @mypyc_attr(acyclic=True)
 class Job(TaskMessage):
-    """A task on its way to a server, running there, or on its way back as a result or failure."""
+    """A task on its way to a server, running there, or on its way back as a result or failure.
+
+    One that reaches its vehicle with a step other than `ENDED` is only a report of its progress.
+    """
 
     def __init__(self, to: i64, task_id: i64, slip_s: float, lateness_s: float) -> None:
         super().__init__(to, task_id, slip_s, lateness_s)
@@ -71,6 +75,8 @@ class Job(TaskMessage):
         self.fallback: i64 = UNSET
         self.server: i64 = UNSET  # the RSU that ran it
         self.outcome: i64 = SUCCESS
+        self.place: i64 = NOWHERE
+        self.slow_s = inf  # from then on its progress is reported, as it may time out
         self.upload_s = 0.0
         self.backhaul_s = 0.0
         self.propagation_s = 0.0

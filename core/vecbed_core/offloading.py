@@ -125,6 +125,21 @@ class Offloading(Scenario):
             return self.vehicles * self.scale * self.inputs.task_rate
         return self.on_road * sum(a.share / a.gap_s for a in self.apps.values())
 
+    def adjustments(self, given: set[str]) -> tuple[dict[str, object], list[str]]:
+        """A result is worth something up to twice its deadline, so a vehicle waits that long."""
+        name, app = max(self.apps.items(), key=lambda each: each[1].deadline_s)
+        time, worth_s = units.TIME.write, min(2 * app.deadline_s, YEAR_S)
+        if "timeouts.task" not in given and worth_s > self.timeouts.task_s:
+            note = f"timeouts.task is {time(worth_s)}, twice the deadline of {name}."
+            return {"timeouts.task": time(worth_s)}, [note]
+        if app.deadline_s > self.timeouts.task_s:
+            return {}, [
+                f"apps.{name}.deadline ({time(app.deadline_s)}) is longer than timeouts.task "
+                f"({time(self.timeouts.task_s)}), so a task that could still meet its deadline "
+                "fails as timeout. Raise timeouts.task, or leave it out."
+            ]
+        return {}, []
+
     def problem_with(self, event: Event) -> str | None:
         if event.link == "man" and event.rsus and self.links.man.scope == "region":
             return "this region has one man link (links.man.scope), so it takes no rsus."
@@ -134,7 +149,10 @@ class Offloading(Scenario):
 
     @model_validator(mode="after")
     def _workable(self) -> Self:
-        check_shares("apps: the shares", sum(app.share for app in self.apps.values()))
+        shares = {name: app.share for name, app in self.apps.items()}
+        check_shares(
+            "apps: the shares", shares, " A file's apps take the place of all the preset's."
+        )
         if self.workload.start_from_s > self.workload.start_until_s:
             raise ValueError("workload.start_from cannot be later than workload.start_until.")
         if self.timeouts.decision_s > self.timeouts.task_s:

@@ -27,6 +27,7 @@ class Register:
     def __init__(self) -> None:
         self.rows: Final = BytesWriter()
         self.by_id: Final = TaskMap()
+        self.abandoned: i64 = 0  # tasks that have timed out, and that a server still holds
         self._by_age: Final[list[Record | None]] = []  # None once it has ended
         self._first: i64 = 0  # the number of the first in that list
         self._oldest: i64 = 0  # all with lower numbers have ended

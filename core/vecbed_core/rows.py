@@ -8,7 +8,7 @@ from mypy_extensions import i32, i64, mypyc_attr
 
 from vecbed_core.messages import UNSET, Decision, Job
 from vecbed_core.register import Record
-from vecbed_core.task import NO_ROUTE, SUCCESS, Task
+from vecbed_core.task import NO_ROUTE, NOWHERE, SUCCESS, Task
 
 # These add up to a task's service time.
 STAGES: Final = [
@@ -22,6 +22,7 @@ STAGES: Final = [
     "slip_s",
     "wait_s",
 ]
+_CODES: Final = ["vehicle", "app", "rsu", "server_rsu", "route", "outcome", "failed_at"]
 _MEASURES: Final = ["created_s", "input_kb", "output_kb", "length_mi", "service_time_s"]
 _EXTRAS: Final = [
     "qoe_pct",
@@ -35,7 +36,7 @@ _EXTRAS: Final = [
 # A numpy dtype, in the order that `Flight.write` packs it.
 ROW: Final[list[tuple[str, str]]] = (
     [("task_id", "<i8")]
-    + [(name, "<i4") for name in ["vehicle", "app", "rsu", "server_rsu", "route", "outcome"]]
+    + [(name, "<i4") for name in _CODES]
     + [(name, "<f8") for name in _MEASURES + STAGES + _EXTRAS]
 )
 
@@ -50,6 +51,7 @@ class Flight(Record):
         self.task: Final = task
         self.created_late_s: Final = lateness_s
         self.route: i64 = NO_ROUTE  # until the decision comes
+        self.progress: Job | None = None  # the latest report of it, if it is slow
         self.slip_s = 0.0
         self.seen_up_s = self.seen_down_s = self.seen_edge_utilisation = nan
         self.outcome: i64 = SUCCESS
@@ -79,6 +81,7 @@ class Flight(Record):
         write_i32_le(out, i32(job.server))
         write_i32_le(out, i32(self.route))
         write_i32_le(out, i32(self.outcome))
+        write_i32_le(out, i32(NOWHERE if succeeded else job.place))
         write_f64_le(out, task.created_s)
         write_f64_le(out, task.input_kb)
         write_f64_le(out, task.output_kb)

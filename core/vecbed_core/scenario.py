@@ -1,6 +1,7 @@
 """The settings that every kind of run has, checked. The values themselves live in `presets/`."""
 
 import itertools
+from collections.abc import Iterable
 from math import prod
 from typing import Annotated, Literal, Self
 
@@ -46,6 +47,7 @@ class RoadSettings(Settings):
     trace: str | None
     coordinates: Annotated[Literal["auto", "metres", "degrees"], AnyCase]
     skip_s: Delay
+    max_gap_s: Span | None = None
     sites: str | None
     range_m: Distance
     cover: Fraction
@@ -56,6 +58,7 @@ class Inputs(Settings):
     """What follows from the scenario's files. Loading it works this out afresh."""
 
     digest: str
+    files: dict[str, str] = Field(default_factory=dict)  # each one's SHA-256, by its path
     present: float  # the mean share of the vehicles that are on the road
     task_rate: float | None  # of replayed tasks, a second for each vehicle
 
@@ -117,6 +120,17 @@ class Scenario(Settings):
     events: list[Event] = Field(max_length=MAX_EVENTS)
     policy_options: dict[str, dict[str, JsonValue]]
     inputs: Inputs | None = None
+    _notes: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        """What loading it found that a reader of its results should know."""
+        return list(self._notes)
+
+    def with_notes(self, notes: Iterable[str]) -> Self:
+        noted = self.model_copy()
+        noted._notes = (*self._notes, *notes)
+        return noted
 
     @property
     def app_names(self) -> list[str]:
@@ -192,6 +206,10 @@ class Scenario(Settings):
             if problem := self.problem_with(event):
                 raise ValueError(f"events.{index}: {problem}")
         return self
+
+    def adjustments(self, given: set[str]) -> tuple[dict[str, object], list[str]]:
+        """Changes to the preset's settings that the `given` keys call for, and notes on them."""
+        return {}, []
 
     def problem_with(self, event: Event) -> str | None:
         if self.arrivals is None and event.at_s >= self.duration_s:

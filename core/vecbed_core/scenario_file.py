@@ -27,6 +27,7 @@ KINDS: dict[str, tuple[type[Scenario], str]] = {
     "market": (Market, "cell-1"),
 }
 _PRESETS = resources.files("vecbed_core") / "presets"
+_FILE_KEYS = "road.trace", "road.sites", "workload.tasks"
 _MAX_ERRORS_SHOWN = 10
 _ABSENT = object()
 
@@ -50,29 +51,63 @@ def load(
 
     Without `read_inputs`, what follows from its trace, sites and tasks is taken as it is written.
     """
-    if isinstance(source, Mapping):
-        data = _over_preset(source)
-    elif isinstance(source, str) and source in presets():
-        data = _over_preset({"preset": source})
-    elif "://" in str(source):
-        raise InputError(f"'{source!s:.80}' is not a scenario. Give a server as --policy.")
-    else:
-        data = _over_preset(_read(Path(source)))
-    model, overrides = KINDS[data["kind"]][0], list(overrides)
+    own, overrides = _settings_of(source), list(overrides)
+    data = _over_preset(own)
+    model = KINDS[data["kind"]][0]
     ends = {key.lower() for key, value in overrides if value is not None} & {"duration", "arrivals"}
     if len(ends) > 1:
         raise InputError("give either duration or arrivals: each says when the run ends.")
     data["arrivals"] = None if "duration" in ends else data["arrivals"]
     if not read_inputs:
         return _checked(model, data, overrides)
-    scenario = _checked(model, data | {"inputs": None}, overrides)
-    if not store.paths_of(scenario):
-        return scenario
-    derived = store.derived(scenario)
+    overridden = {key.lower() for key, _ in flattened(dict(overrides))}
+    given = overridden | {key.lower() for key, _ in flattened(own)}
+    recorded, data["inputs"] = data.get("inputs"), None
+    scenario = _checked(model, data, overrides)
+    derived, notes = scenario.adjustments(given)
+    if store.paths_of(scenario):
+        from_files, more = store.derived(scenario, "duration" in given)
+        derived |= from_files
+        notes += more + _check_files_are_unchanged(recorded, derived, overridden)
     for key, value in overrides:
         if key.lower() in {"vehicles", "road.rsus"} & {*derived} and value != derived[key.lower()]:
             raise InputError(f"{key}: the trace and its sites make this {derived[key.lower()]:,}.")
-    return _checked(model, data | {"inputs": None}, [*overrides, *derived.items()])
+    if derived:
+        scenario = _checked(model, data, [*overrides, *derived.items()])
+    return scenario.with_notes(notes)
+
+
+def _settings_of(source: str | os.PathLike[str] | Mapping[str, Any]) -> Mapping[str, Any]:
+    if isinstance(source, Mapping):
+        return source
+    if isinstance(source, str) and source in presets():
+        return {"preset": source}
+    if "://" in str(source):
+        raise InputError(f"'{source!s:.80}' is not a scenario. Give a server as --policy.")
+    return _read(Path(source))
+
+
+def _check_files_are_unchanged(
+    recorded: Any, derived: dict[str, Any], overridden: set[str]
+) -> list[str]:
+    """A run's own scenario records its files. One that is named again may have changed."""
+    if not isinstance(recorded, Mapping):
+        return []
+    if not isinstance(before := recorded.get("files"), Mapping):
+        # The first release recorded one digest, of the files and some settings together.
+        shaping = "road", "workload", "apps", "scale", "vehicles"
+        same = recorded.get("digest") == derived["inputs"]["digest"]
+        if same or any(key.startswith(shaping) for key in overridden):
+            return []
+        return ["The input files or their settings have changed since this scenario was written."]
+    for key in {*_FILE_KEYS} & derived.keys() - overridden:
+        for path, digest in derived["inputs"]["files"].items():
+            if Path(path).is_relative_to(derived[key]) and before.get(path, digest) != digest:
+                raise InputError(
+                    f"{key}: {path} has changed since the run that wrote this scenario. To use it "
+                    f"as it is now, name it again with --set {key}=..., or delete `inputs`."
+                )
+    return []
 
 
 def _checked(model: type[Scenario], data: Any, overrides: list[tuple[str, object]]) -> Scenario:
@@ -135,7 +170,7 @@ def _read(path: Path) -> dict[str, Any]:
         elif str(key).lower() == "policy" and str(data[key]).lower().endswith(".json"):
             data[key] = str((path.parent / Path(str(data[key])).expanduser()).resolve())
         for inner, name in data[key].items() if isinstance(data[key], dict) else ():
-            is_file = f"{key}.{inner}".lower() in ("road.trace", "road.sites", "workload.tasks")
+            is_file = f"{key}.{inner}".lower() in _FILE_KEYS
             if is_file and isinstance(name, str) and name != store.BUILT_IN:
                 data[key][inner] = str(path.parent / Path(name).expanduser())
     return data
@@ -193,7 +228,10 @@ def _explain(model: type[Scenario], detail: ErrorDetails, data: Any) -> str:
     if detail["type"] == "dict_type" and len(path) == 2 and path[0] == "policy_options":
         return f"{key}: name the policy first, as in policy_options.MyPolicy.{path[1]}."
     if detail["type"] == "missing":
-        return f"{'.'.join(path[:-1])}: needs {', '.join(_keys_under(model, path[:-1]))}."
+        return _lacking(model, path[:-1], detail["input"], data)
+    if detail["type"] == "model_type" and path[0] == "apps" and len(path) == 2:
+        app = next(iter(data["apps"]))
+        return f"{key}: under apps come their names, and then settings, as in apps.{app}.gap."
     if detail["type"] == "model_type":
         return f"{key}: expected settings under it. {choices('', _keys_under(model, path))}"
     if detail["type"] == "value_error":
@@ -203,11 +241,25 @@ def _explain(model: type[Scenario], detail: ErrorDetails, data: Any) -> str:
     return f"{key}: {reason}" if key else reason
 
 
-def _keys_under(model: Any, path: list[str]) -> list[str]:
+def _lacking(model: type[Scenario], path: list[str], given: Any, data: Any) -> str:
+    needed = ", ".join(key for key in _keys_under(model, path, required=True) if key not in given)
+    if path[:1] != ["apps"]:
+        return f"{'.'.join(path)}: needs {needed}."
+    # A misspelt name looks like a new app.
+    presets_apps = _over_preset({"kind": data["kind"]})["apps"]
+    known = dict.fromkeys(app for app in [*data["apps"], *presets_apps] if app != path[1])
+    return (
+        f"{'.'.join(path)}: the preset has no such app. {choices(path[1], known)} "
+        f"As a new app, it also needs {needed}."
+    )
+
+
+def _keys_under(model: Any, path: list[str], required: bool = False) -> list[str]:
     for part in path:
         if isinstance(model, type) and issubclass(model, Settings):
             model = next(f.annotation for f in model.model_fields.values() if f.alias == part)
             model = get_args(model)[0] if isinstance(model, UnionType) else model
         else:
             model = get_args(model)[-1]  # a list, or a mapping from names that the user chooses
-    return [field.alias for field in model.model_fields.values()]
+    fields = model.model_fields.values()
+    return [field.alias for field in fields if field.is_required() or not required]

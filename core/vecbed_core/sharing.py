@@ -6,13 +6,13 @@ mark that it was given on entry. An arrival or a departure costs O(log n).
 """
 
 from math import inf
-from typing import Final
+from typing import Final, final
 
 from mypy_extensions import i64
 
 from vecbed_core.faults import Condition
 from vecbed_core.heap import Heap
-from vecbed_core.messages import Job
+from vecbed_core.messages import COMPUTE, Job
 from vecbed_core.meter import Metered
 from vecbed_core.runtime import Node, Runtime
 from vecbed_core.task import OUTAGE
@@ -30,6 +30,26 @@ class Owner(Node):
     def quotes_changed(self) -> None:
         """A link's delay has changed by itself, with no job coming or going."""
 
+    @final
+    def report_progress(self, job: Job, step: i64, since_s: float) -> None:
+        """Tell a slow job's vehicle where it is, and that it has been on `step` since then.
+
+        A vehicle knows how long its own radio has been on, so this takes no time. It is all that
+        the vehicle has to go by if the task times out.
+        """
+        job.slow_s = -inf
+        report = Job(self.layout.fleet_of(job.task_id), job.task_id, 0.0, 0.0)
+        report.step, report.place = step, job.place
+        report.upload_s, report.download_s = job.upload_s, job.download_s
+        report.charge(self.now - since_s)
+        self.runtime.send(report, self.now)
+
+    @final
+    def report_if_slow(self, job: Job, until_s: float) -> None:
+        """For a job that is on no link or processor from now until then."""
+        if until_s >= job.slow_s:
+            self.report_progress(job, COMPUTE, self.now)
+
 
 class Shared(Metered):
     """A shared resource. It is its own timer, due when its next job leaves."""
@@ -45,6 +65,7 @@ class Shared(Metered):
         self._cutoff_cause: Final = cutoff_cause
         self._progress = 0.0
         self._cutoff_s = inf  # no job's cutoff is earlier
+        self._slow_s = inf  # nor does any become slow earlier
 
     def catch_up(self) -> None:
         now = self.owner.now
@@ -61,22 +82,34 @@ class Shared(Metered):
         job.entered_s = self.updated_s
         job.cutoff_s = cutoff_s
         self._cutoff_s = min(self._cutoff_s, cutoff_s)
+        if job.slow_s <= self.updated_s:
+            self.owner.report_progress(job, job.step, self.updated_s)
+        else:
+            self._slow_s = min(self._slow_s, job.slow_s)
         self.backlog += work
         self.jobs.push(job, self._progress + work)
         self._set_timer()
+
+    @final
+    def left(self, job: Job) -> float:
+        """The work that remains of a job here, as of the last `catch_up`."""
+        return job.due - self._progress
 
     def release(self, job: Job) -> None:
         """Bring `load` up to date, now that `job` has left."""
 
     def happen(self, runtime: Runtime) -> None:
         self.owner.reach(self.due)
+        if self.due >= self._slow_s:
+            self._report_slow_jobs()
+            return
         finishing = self.due < self._cutoff_s
         self.catch_up()
         job = self._first() if finishing else self._first_cut_off()
         if job is None:
             self._set_timer()
             return
-        self._leave(job, 0.0 if finishing else job.due - self._progress)
+        self._leave(job, 0.0 if finishing else self.left(job))
         self._set_timer()
         if finishing:
             self.owner.finished(job)
@@ -89,9 +122,19 @@ class Shared(Metered):
         self.down = condition.down
         while self.down and self.jobs.size:
             job = self._first()
-            self._leave(job, job.due - self._progress)
+            self._leave(job, self.left(job))
             self.owner.failed(job, OUTAGE)
         self.owner.runtime.agenda.remove(self)
+        self._set_timer()
+
+    def _report_slow_jobs(self) -> None:
+        """Those that are not yet slow are reported too, so that one pass serves for many."""
+        for slot in range(self.jobs.size):
+            job = self.jobs.at(slot)
+            assert isinstance(job, Job)
+            if job.slow_s > -inf:
+                self.owner.report_progress(job, job.step, job.entered_s)
+        self._slow_s = inf
         self._set_timer()
 
     def _leave(self, job: Job, left: float) -> None:
@@ -125,8 +168,8 @@ class Shared(Metered):
             # Starting each busy period from zero keeps rounding from building up.
             self._progress = 0.0
             self.backlog = 0.0
-            self._cutoff_s = inf
+            self._cutoff_s = self._slow_s = inf
             return
         left = max(0.0, self.jobs.first_due - self._progress)
         finish_s = self.updated_s + left / self._speed(count)
-        self.owner.runtime.agenda.push(self, min(finish_s, self._cutoff_s))
+        self.owner.runtime.agenda.push(self, min(finish_s, min(self._cutoff_s, self._slow_s)))

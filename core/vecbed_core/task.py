@@ -52,6 +52,25 @@ OUTCOME_NAMES: Final = [
     "testbed_lost",
 ]
 
+# Where a task is, and so where it failed: a kind of link, or a processor.
+NOWHERE: Final = 0
+AT_ORCHESTRATOR: Final = 1
+AT_WLAN: Final = 2
+AT_EDGE: Final = 6
+AT_CLOUD: Final = 7
+ON_BOARD: Final = 8
+PLACE_NAMES: Final = [
+    "none",
+    "orchestrator",
+    "wlan",
+    "man",
+    "wan",
+    "cellular",
+    "edge",
+    "cloud",
+    "onboard",
+]
+
 
 def route_code(route: Route) -> i64:
     if route is Route.EDGE:

@@ -41,8 +41,16 @@ class Dimension:
         if "" in self.units:
             raise ValueError(f"takes no unit, got {value!r:.60}.")
         if unit not in self.units:
-            raise ValueError(f"'{unit}' is not a unit of {self.name}. {choices(unit, self.units)}")
+            raise ValueError(f"'{unit}' is not a unit of {self.name}. {self._hint(unit)}")
         return float(number * Decimal(self.units[unit]))
+
+    def _hint(self, unit: str) -> str:
+        """The unit that is spelt most alike may be 8 or 1,000 times off, so all are offered."""
+        alike = [f"'{each}'" for each in self.units if each[0].lower() == unit[0].lower()]
+        hint = f"Did you mean {' or '.join(alike)}? " if alike else ""
+        if any("bit" in each for each in self.units):
+            hint += "B is a byte, and b or bit is a bit. "
+        return hint + choices("", self.units)
 
     def read_between(self, value: object, low: float, high: float) -> float:
         number = self.read(value)
@@ -72,6 +80,10 @@ SIZE = Dimension(
         "GB": "1e6",
         "KiB": "1.024",
         "MiB": "1048.576",
+        "bit": "1.25e-4",
+        "kbit": "0.125",
+        "Mbit": "125",
+        "Gbit": "125e3",
     },
     case_matters=True,
 )

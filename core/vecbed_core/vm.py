@@ -45,12 +45,16 @@ class Vm(Shared):
 
 @final
 class VmPool:
-    def __init__(self, owner: Owner, settings: ServerSettings, app_shares: list[float]) -> None:
+    def __init__(
+        self, owner: Owner, place: i64, settings: ServerSettings, app_shares: list[float]
+    ) -> None:
+        self.place: Final = place
         shares = vec[i64]([round(share * _FULL) for share in app_shares])
         self.vms: Final = vec[Vm]([Vm(owner, settings, shares) for _ in range(settings.vms)])
 
     def admit(self, job: Job, stride: i64) -> bool:
         """Run `job` on the VM that it names, or else on the least loaded, if that has room."""
+        job.place = self.place
         if job.vm >= 0:
             return self.vms[job.vm % stride].admit(job)
         best = self.vms[0]

@@ -18,7 +18,7 @@ from vecbed_deploy import luggage
 from vecbed_deploy.assembly import Assembly, world_of
 from vecbed_deploy.placement import host_of_each_node
 from vecbed_deploy.plan import Plan
-from vecbed_orchestrator import catalogue
+from vecbed_orchestrator import catalogue, data_files
 from vecbed_orchestrator.built_in import BUILT_IN
 from vecbed_orchestrator.desk import Desk
 from vecbed_orchestrator.guard import blame
@@ -53,19 +53,21 @@ def start(plan: Plan, index: int) -> dict[str, object]:
     """Start host number `index`, and say where it listens or why it could not start."""
     loop = uvloop.new_event_loop()
     threading.Thread(target=loop.run_forever, name="host", daemon=True).start()
+    files = data_files.Watch()
     try:
-        address = asyncio.run_coroutine_threadsafe(_serve(plan, index), loop).result()
+        address = asyncio.run_coroutine_threadsafe(_serve(plan, index, files), loop).result()
     except PolicyError as error:
         return {"policy_error": str(error)}
     except VecbedError as error:
         return {"error": f"{plan.hosts[index]}: {error}"}
-    return {"name": plan.hosts[index], "address": address, "pid": os.getpid()}
+    read = files.digests() if plan.surroundings else {}  # on a cluster they are copies
+    return {"name": plan.hosts[index], "address": address, "pid": os.getpid(), "policy_files": read}
 
 
 _hosts: list[Host] = []  # a server that nothing refers to is shut down
 
 
-async def _serve(plan: Plan, index: int) -> str:
+async def _serve(plan: Plan, index: int, files: data_files.Watch) -> str:
     scenario = scenario_file.from_json(plan.scenario_json)
     store.adopt(scenario, pickle.loads(plan.inputs))
     world, live = world_of(scenario), scenario.live
@@ -74,13 +76,15 @@ async def _serve(plan: Plan, index: int) -> str:
     payloads = isinstance(scenario, Offloading) and scenario.live.payloads
     host = Host(runtime, index, payloads, plan.token, output.take)
     _hosts.append(host)
-    desk = _desk(plan, scenario, host, output) if index < live.orchestrators else None
+    desk = _desk(plan, scenario, host, output, files) if index < live.orchestrators else None
     ip = plan.machines[index][1] if plan.machines else LOOPBACK
     port = live.first_port + index if live.first_port else 0
     return await host.serve(Assembly(runtime, world, index, desk), ip, port)
 
 
-def _desk(plan: Plan, scenario: Scenario, host: Host, output: _Output) -> Desk:
+def _desk(
+    plan: Plan, scenario: Scenario, host: Host, output: _Output, files: data_files.Watch
+) -> Desk:
     if scenario.policy in BUILT_IN:
         return TimedDesk(catalogue.create(scenario), scenario.speed)
     if catalogue.is_remote(scenario.policy):
@@ -103,4 +107,6 @@ def _desk(plan: Plan, scenario: Scenario, host: Host, output: _Output) -> Desk:
         given = pickle.loads(plan.policy)
     except Exception as error:
         raise blame(f"Unpickling {scenario.policy} in the orchestrator", error) from error
-    return ThreadedDesk(catalogue.create(scenario, given), scenario.speed, host.call_soon)
+    with files.watching():
+        policy = catalogue.create(scenario, given)
+    return ThreadedDesk(policy, scenario.speed, host.call_soon)

@@ -80,6 +80,10 @@ class Assembly:
     def _here(self, host_of: list[int], first: int, count: int) -> list[int]:
         return [number for number in range(count) if host_of[first + number] == self._host]
 
+    def rows_so_far(self) -> bytes:
+        """Those that the next progress will start with."""
+        return self._register.rows.getvalue()
+
     def progress(self, read_loads: bool) -> Progress:
         time_s, register = self._runtime.time_s, self._register
         rows = register.rows.getvalue()

@@ -26,14 +26,20 @@ _CLOCK_PERIOD_S = 10.0
 
 
 class LiveRun:
-    """Hosts with a `token` are on a cluster, and have clocks of their own. Always `close` it."""
+    """Hosts that are `on_cluster` have clocks of their own. Always `close` it."""
 
     def __init__(
-        self, scenario: Scenario, ray: RaySession, endpoints: list[Endpoint], token: str
+        self,
+        scenario: Scenario,
+        ray: RaySession,
+        endpoints: list[Endpoint],
+        token: str,
+        on_cluster: bool,
     ) -> None:
         self.lines = [HostLine(endpoint, token) for endpoint in endpoints]
         self.on_rejoin: Callable[[], None] = lambda: None
-        self._token = token
+        self.token = token
+        self._on_cluster = on_cluster
         self._fleets = {host for host, role in enumerate(scenario.roles) if role == "fleets"}
         self._speed = scenario.speed
         self._kills = Kills(scenario, ray)
@@ -62,7 +68,7 @@ class LiveRun:
         self._epoch_s = monotonic() + _LEAD_S
         for host in running:
             self._run(host)
-        if self._token:
+        if self._on_cluster:
             threading.Thread(target=self._keep_clocks, daemon=True).start()
         # Silence is counted in polls, so that a driver that was itself suspended blames no one.
         silent_s, polled_s = [0.0] * len(lines), monotonic()
@@ -101,6 +107,8 @@ class LiveRun:
                 yield _progress(host, status)
                 if status.policy_error:
                     raise PolicyError(status.policy_error)
+                if status.run_error:
+                    raise RunError(status.run_error)
                 if status.testbed_error:
                     name = lines[host].endpoint.name
                     raise RunError(f"a fault in vecbed stopped {name}:\n{status.testbed_error}")
@@ -112,7 +120,7 @@ class LiveRun:
 
     def _read_clock(self, host: int) -> None:
         try:
-            if self._token:
+            if self._on_cluster:
                 self.lines[host].read_clock(REACH_TIMEOUT_S)
         except grpc.RpcError:
             raise _unreachable(self.lines[host], "here") from None
@@ -143,7 +151,7 @@ class LiveRun:
     def _rejoin(self, host: int, endpoint: Endpoint) -> float:
         """Returns when its nodes start. A fleet needs a lead, or its first answers are lost."""
         self.lines[host].close()
-        self.lines[host] = HostLine(endpoint, self._token)
+        self.lines[host] = HostLine(endpoint, self.token)
         self._read_clock(host)
         from_s = self._time_s() + _LEAD_S * self._speed * (host in self._fleets)
         self._connect([host], from_s)
@@ -163,7 +171,7 @@ class LiveRun:
 
     def _death(self, host: int) -> RunError:
         endpoint = self.lines[host].endpoint
-        where = f" at {endpoint.address}" if self._token else ""
+        where = f" at {endpoint.address}" if self._on_cluster else ""
         return RunError(f"the {endpoint.name} actor{where} died.")
 
 

@@ -9,7 +9,8 @@ from vecbed_proto.channels import LOOPBACK
 # What vecbed sets for Ray's processes. Left alone, Ray listens on the LAN address, reports usage,
 # and asks cloud metadata addresses who it is unless it finds a bootstrap file in its HOME.
 QUIET_RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
-PRIVATE_RAY = {
+USUAL_PRIORITY = {"RAY_worker_niceness": "0"}  # at Ray's 15, any other work makes a run late
+PRIVATE_RAY = USUAL_PRIORITY | {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_REPORT_URL": f"http://{LOOPBACK}:9/",
     "RAY_AUTH_MODE": "token",
@@ -33,9 +34,9 @@ class Plan:
     hosts: list[str]
     policy: bytes  # a pickled class or instance, or None
     inputs: bytes  # the pickled arrays of the scenario's trace, sites and tasks
+    token: str  # that every call must carry
     surroundings: Surroundings | None = None
-    # On a cluster, in place of those: each host's Ray node and its address, the files that the
-    # policy needs, and the token that every call must carry.
+    # On a cluster, in place of those: each host's Ray node and its address, and the files that the
+    # policy needs.
     machines: list[tuple[str, str]] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
-    token: str = ""

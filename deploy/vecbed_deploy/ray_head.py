@@ -21,11 +21,12 @@ import threading
 import traceback
 from typing import Any
 
-from vecbed_deploy import survey
-from vecbed_deploy.plan import Plan
+from vecbed_deploy import ray_private, survey
+from vecbed_deploy.plan import USUAL_PRIORITY, Plan
 from vecbed_deploy.processes import end_session
 
 _PR_SET_CHILD_SUBREAPER = 36
+_JOIN_TIMEOUT_S = 20
 _SURVEY_TIMEOUT_S = 60
 
 
@@ -66,17 +67,17 @@ class _Head:
             self._reply(self._join(self._address))
         self._plan: Plan = self._orders.get()
         if self._address is None:
-            _leave_out_idle_processes()
-            ray.init(
-                address="local",
-                num_cpus=len(self._plan.hosts),  # Ray starts this many workers ahead of need
-                num_gpus=0,
-                resources={"TPU": 0},  # or Ray asks a metadata address whether there is one
-                object_store_memory=80 * 2**20,
-                include_dashboard=False,
-                log_to_driver=False,
-                _temp_dir=self._folder,
-            )
+            with ray_private.without_idle_processes():
+                ray.init(
+                    address="local",
+                    num_cpus=len(self._plan.hosts),  # Ray starts this many workers ahead of need
+                    num_gpus=0,
+                    resources={"TPU": 0},  # or Ray asks a metadata address whether there is one
+                    object_store_memory=80 * 2**20,
+                    include_dashboard=False,
+                    log_to_driver=False,
+                    _temp_dir=self._folder,
+                )
         self._start([*range(len(self._plan.hosts))])
         while True:
             order, index = self._orders.get()
@@ -88,10 +89,15 @@ class _Head:
     def _join(self, address: str) -> dict[str, object]:
         import ray
 
+        silence = f"ray-address: no Ray cluster answered at {address} in {_JOIN_TIMEOUT_S} s."
+        impatience = threading.Timer(_JOIN_TIMEOUT_S, self._reply, [{"error": silence}])
+        impatience.start()  # Ray would go on trying for minutes
         try:
             ray.init(address=address, log_to_driver=False)
         except Exception as error:
             return {"error": f"ray-address: cannot join {address}: {error}"}
+        finally:
+            impatience.cancel()
         ray.cloudpickle.register_pickle_by_value(survey)  # type: ignore[no-untyped-call]
         ask: Any = ray.remote(survey.installed)
         nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
@@ -116,7 +122,10 @@ class _Head:
         service: Any = ray.remote(Service)
         try:
             for index in indices:
-                place = _on(plan.machines[index][0]) if plan.machines else {"num_cpus": 0.1}
+                place: dict[str, object] = {"num_cpus": 0.1}
+                if plan.machines:
+                    priority = {"runtime_env": {"env_vars": USUAL_PRIORITY}}
+                    place = _on(plan.machines[index][0]) | priority
                 self._actors[index] = actor = service.options(**place).remote()
                 decides = plan.hosts[index].startswith("orchestrator")
                 part = plan if decides else dataclasses.replace(plan, files={}, policy=b"")
@@ -143,15 +152,6 @@ class _Head:
         end_session(os.getpid())
         shutil.rmtree(self._folder, ignore_errors=True)
         os._exit(0)
-
-
-def _leave_out_idle_processes() -> None:
-    """A private Ray needs no autoscaler, log monitor or usage server. `ray.init` has no switch for
-    them, and they would take a quarter of the start-up."""
-    from ray._private.node import Node
-
-    for name in ("start_monitor", "start_log_monitor", "start_api_server"):
-        setattr(Node, name, lambda *arguments, **options: None)
 
 
 def _on(node_id: str) -> dict[str, object]:

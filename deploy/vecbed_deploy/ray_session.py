@@ -37,11 +37,17 @@ class Endpoint:
     name: str
     address: str
     pid: int
+    policy_files: dict[str, str | None]  # digests of those that a user's policy read to prepare
+
+
+def address_or_jobs(address: str | None) -> str | None:
+    """Under `ray job submit`, the default is the job's cluster."""
+    return "auto" if address is None and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else address
 
 
 def _check(address: str) -> None:
     """Ray would try a dead address for minutes, and would start a new cluster for `local`."""
-    if address == "auto":
+    if address == "auto" and (address := os.environ.get("RAY_ADDRESS") or "auto") == "auto":
         return
     host, _, port = address.removeprefix("ray://").rpartition(":")
     if not (host and port.isdecimal()):

@@ -16,7 +16,7 @@ def installed() -> str | None:
         return None
     digest = hashlib.sha256()
     for root in roots:
-        for path in sorted(root.rglob("*.py")):
+        for path in sorted([*root.rglob("*.py"), *root.rglob("presets/*.yaml")]):
             digest.update(path.read_bytes())
     version = re.search(r'__version__ = "(.*)"', (roots[0] / "__init__.py").read_text())
     return f"{version[1] if version else '?'} (source {digest.hexdigest()[:8]})"

@@ -87,7 +87,7 @@ def run(
 ) -> None:
     """Run a scenario, and write its results and report. Flags override the scenario."""
     from vecbed.display import Terminal
-    from vecbed.running import execute
+    from vecbed.running import execute, load
     from vecbed_core import scenario_file
 
     flags = {
@@ -103,9 +103,8 @@ def run(
     }
     overrides = [scenario_file.assignment(text) for text in settings or []]
     overrides += [(key, value) for key, value in flags.items() if value is not None]
-    execute(
-        scenario_file.load(scenario, overrides), None, out, metrics_port, Terminal(), ray_address
-    )
+    display = Terminal()
+    execute(load(scenario, overrides, display), None, out, metrics_port, display, ray_address)
 
 
 @app.command()

@@ -9,13 +9,15 @@ from math import floor, log10
 from pathlib import Path
 from typing import Any
 
-from vecbed import comparison_figures, estimates, folder, report, wording
+from vecbed import comparison_figures, estimates, folder, provenance, report, wording
 from vecbed.display import show_table
 from vecbed.estimates import Row, Run
 from vecbed.result import Result
 from vecbed_core import scenario_file
 from vecbed_core.errors import InputError
 from vecbed_core.scenario import Scenario
+
+_FITTED = "policy_options.ml-based.model"  # unless it was saved, it is fitted afresh for each seed
 
 
 def compare(
@@ -28,7 +30,7 @@ def compare(
     The first run is the baseline. Runs that differ only in their seed count as repeats.
     """
     folder.check(out)
-    settings, summaries, notes = [], [], []
+    scenarios, summaries, notes = [], [], []
     for path in (each.folder if isinstance(each, Result) else Path(each) for each in folders):
         if (path / "sweep.json").exists():
             raise InputError(f"{path} is a sweep, whose report is {path / 'report.html'}.")
@@ -41,7 +43,14 @@ def compare(
         except OSError, ValueError, KeyError, TypeError:
             raise InputError(f"{path} is not a run's folder: no readable summary.json.") from None
         summaries.append(summary)
-        settings.append(_comparable(scenario_file.load(path / "scenario.yaml", read_inputs=False)))
+        scenarios.append(scenario_file.load(path / "scenario.yaml", read_inputs=False))
+    settings = [_comparable(each) for each in scenarios]
+    if any(_FITTED in each for each in settings):
+        from vecbed.offloading import ml_fit
+
+        for each, scenario, summary in zip(settings, scenarios, summaries, strict=True):
+            if _FITTED in each and ml_fit.fitted_itself(scenario, summary["vecbed_version"]):
+                del each[_FITTED]
     if len({each["kind"] for each in settings}) != 1:
         raise InputError("give the folders of offloading runs, or of markets, but not of both.")
     # A number of arrivals takes a different time with each seed.
@@ -49,20 +58,23 @@ def compare(
     keys = dict.fromkeys(key for each in settings for key in each if key not in ignored)
     varied = [key for key in keys if len({json.dumps(each.get(key)) for each in settings}) > 1]
     options = [key for key in varied if key.startswith("policy_options.")]
+    names = [_version(each, summaries) for each in summaries]
     versions = Counter(
-        name for name, _ in {(s["policy"], s.get("policy_digest")) for s in summaries}
+        name for name, _ in {*zip([s["policy"] for s in summaries], names, strict=True)}
     )
+    if len(releases := dict.fromkeys(each["vecbed_version"] for each in summaries)) > 1:
+        notes.append(f"These runs are of vecbed {' and '.join(releases)}, whose models may differ.")
     short = len({*map(wording.policy_label, versions)}) == len(versions)
     runs: list[Run] = []
     seen: Counter[str] = Counter()
-    for each, summary in zip(settings, summaries, strict=True):
+    for each, summary, version in zip(settings, summaries, names, strict=True):
         name = summary["policy"]
         # A policy's options belong to its name: other policies have no value for them.
         prefix = f"policy_options.{name.rpartition(':')[2]}."
         own = [
             f"{k[len(prefix) :]}={each[k]}" for k in options if k.startswith(prefix) and k in each
         ]
-        own += [f"[{str(summary.get('policy_digest'))[:6]}]"] if versions[name] > 1 else []
+        own += [f"[{version[:6]}]"] if versions[name] > 1 else []
         label = " ".join([wording.policy_label(name) if short else name, *own])
         factors: Row = {"policy": label} | {
             key: each.get(key) for key in varied if key not in options
@@ -86,8 +98,14 @@ def write(
     headings = [headline.heading for headline in estimates.HEADLINES[kind].values()]
     rows = estimates.tidy(runs)
     means, gaps = estimates.intervals(rows, factors), estimates.differences(rows, factors)
-    for name, table in (("results", rows), ("intervals", means), ("differences", gaps)):
-        folder.replace(path / f"{name}.csv", folder.as_csv(table))
+    estimate = ["metric", "seeds", "mean", "low", "high"]
+    for name, table, columns in (
+        ("results", rows, ["seed", "app"]),
+        ("intervals", means, ["app", *estimate]),
+        ("differences", gaps, ["app", "baseline", *estimate]),
+    ):
+        folder.replace(path / f"{name}.csv", folder.as_csv(table, [*factors, *columns]))
+    notes = [*notes, *dict.fromkeys(note for _, each in runs for note in each.get("notes", []))]
     if events := estimates.events(runs):
         folder.replace(path / "events.csv", folder.as_csv(events))
     unit = "$/arrival" if kind == "market" else "QoE points"
@@ -97,7 +115,7 @@ def write(
             loss["event"],
             *(str(loss[name]) for name in factors),
             _estimate(loss, ".4g" if kind == "market" else ".2f"),
-            f"{recovery['seeds']} of {recovery['runs']}",
+            f"{recovery['seeds']} of {loss['seeds']}" if loss["seeds"] else "-",
             _estimate(recovery, ",.1f"),
         ]
         for loss, recovery in zip(events[::2], events[1::2], strict=True)
@@ -167,12 +185,19 @@ def _scalar(value: object) -> object:
     return json.dumps(value) if isinstance(value, list | dict | bool) else value
 
 
+def _version(summary: dict[str, Any], others: list[dict[str, Any]]) -> str:
+    """Of the policy's code, and of those of its data files that differ between that code's runs."""
+    code, read = summary.get("policy_digest"), summary.get("policy_files", {})
+    alike = [each for each in others if read and each.get("policy_digest") == code]
+    data = [read[path] for path in provenance.contested_files(alike) if path in read]
+    return hashlib.sha256(repr([code, data]).encode()).hexdigest() if data else str(code)
+
+
 def _comparable(scenario: Scenario) -> dict[str, Any]:
-    dumped = scenario.model_dump(exclude={"inputs": {"present", "task_rate"}})
+    dumped = scenario.model_dump(exclude={"inputs": {"files", "present", "task_rate"}})
     return {
         key: hashlib.sha256(json.dumps(value).encode()).hexdigest()[:6]
         if isinstance(value, dict)
         else value
         for key, value in scenario_file.flattened(dumped)
-        if key != "policy_options.ml-based.model"  # fitted afresh for each seed
     }

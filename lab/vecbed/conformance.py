@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import glob
 import os
 import random
 import sys
@@ -14,6 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import vecbed
+import vecbed_core.rows
+import vecbed_deploy
 from vecbed.resolving import PolicyChoice, name_and_object, overrides_of, resolved
 from vecbed.task_table import Columns, unpack
 from vecbed.virtual import VirtualRun, assembled
@@ -234,7 +238,9 @@ def _lasting(scenario: Scenario, tasks: float) -> Scenario:
 
 def _snapshot() -> tracemalloc.Snapshot:
     """Without the rows on their way here, and the snapshots themselves."""
-    passing = ["*/vecbed/*", "*/vecbed_deploy/*", "*/vecbed_core/rows.py", tracemalloc.__file__]
+    packages = vecbed, vecbed_deploy
+    passing = [f"{glob.escape(str(package.__path__[0]))}/*" for package in packages]
+    passing += [glob.escape(str(module.__file__)) for module in (vecbed_core.rows, tracemalloc)]
     return tracemalloc.take_snapshot().filter_traces(
         [tracemalloc.Filter(False, p) for p in passing]
     )

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from time import monotonic
@@ -28,10 +29,16 @@ if TYPE_CHECKING:
 _PANEL_PERIOD_S = 0.5
 _LINE_PERIOD_S = 5.0
 _RATE_WINDOW_S = 3.0
+_PATIENCE_S = 1.2  # with the imports before it, under two seconds
 
 
 class Display:
     """Shows nothing but what the policy prints."""
+
+    @contextlib.contextmanager
+    def preparing(self, what: str) -> Iterator[None]:
+        """A step of the start-up, which is shown if that takes long."""
+        yield
 
     def starting(self, scenario: Scenario) -> None:
         pass
@@ -71,6 +78,24 @@ class Terminal(Display):
     def __init__(self) -> None:
         self._console = _Console()
         self._live: Live | None = None
+        self._began_s = monotonic()
+        self._show_s = self._began_s + _PATIENCE_S
+
+    @contextlib.contextmanager
+    def preparing(self, what: str) -> Iterator[None]:
+        def tell() -> None:
+            while not done.wait(max(0.2, self._show_s - monotonic())):
+                elapsed_s = monotonic() - self._began_s
+                self._show_s = monotonic() + min(_LINE_PERIOD_S, 2 * elapsed_s)
+                self._say(f"{what}... {elapsed_s:.0f} s", "dim")
+
+        done, thread = threading.Event(), threading.Thread(target=tell, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
 
     def starting(self, scenario: Scenario) -> None:
         self._scenario = scenario
@@ -79,8 +104,6 @@ class Terminal(Display):
             f"{wording.length(scenario)}, seed {scenario.seed}, {scenario.clock} clock",
             "bold",
         )
-        if scenario.clock == "live":
-            self._say("Starting Ray and the services...", "dim")
 
     @contextlib.contextmanager
     def running(self, recorder: Recorder, metrics_url: str | None) -> Iterator[None]:
@@ -143,6 +166,8 @@ class Terminal(Display):
                 paid, booked = wording.dollars(ledger["paid"]), wording.dollars(ledger["booked"])
                 verdict = "balanced" if ledger["balanced"] else "NOT BALANCED"
                 self._say(f"Ledger, warm-up included: {paid} paid, {booked} booked, {verdict}")
+            for line in [*summary["diagnosis"], *summary["notes"]]:
+                self._say(line, "yellow")
             if capped := wording.capped(summary):
                 self._say(capped, "yellow")
             if not summary["tasks"]:
@@ -192,6 +217,10 @@ class Terminal(Display):
             )
             facts["lateness"] += " UNFAITHFUL" if tally.unfaithful_because() else ""
         return facts
+
+
+def display_for(quiet: bool) -> Display:
+    return Display() if quiet else Terminal()
 
 
 def _table(summary: dict[str, Any]) -> Table:

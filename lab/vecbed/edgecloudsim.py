@@ -1,7 +1,7 @@
 """`vecbed import edgecloudsim`: from the settings of its vehicular sample to a scenario."""
 
-import configparser
 import os
+import re
 from collections.abc import Callable
 from math import isfinite
 from pathlib import Path
@@ -32,6 +32,9 @@ _APPS = {
     "INFOTAINMENT": "infotainment",
 }
 _SPEEDS_KMH = {0: 20, 1: 40, 2: 60}  # by attractiveness
+_PROPERTY = re.compile(r"((?:\\.|[^\s=:])*+)\s*+[=:]?\s*+(.*)", re.DOTALL)
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|(.))")
+_CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
 _MISSPELT = "misspelt, so EdgeCloudSim ignores it too; {} would apply"
 
 
@@ -93,22 +96,30 @@ def import_edgecloudsim(source: str | os.PathLike[str], out: str | os.PathLike[s
         *(f"  {x}" for x in unused),
     ]
     text = yaml.safe_dump(scenario, sort_keys=False, default_flow_style=None, width=100)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("x", encoding="utf-8") as file:
-        file.write("".join(f"# {line}\n" for line in notes) + "\n" + text)
+    folder.create(path, "".join(f"# {line}\n" for line in notes) + "\n" + text)
     flags = ["--policy", ",".join(policies), "--vehicles", ",".join(map(str, vehicles))]
     return Imported(path.resolve(), unused, ["vecbed", "sweep", str(path), *flags])
 
 
 def _properties(path: Path) -> _Settings:
-    parser = configparser.RawConfigParser(comment_prefixes=("#", "!"), strict=False)
-    parser.optionxform = str  # type: ignore[assignment, method-assign]
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    try:
-        parser.read_file(["[all]", *(line.strip() for line in lines)])
-    except configparser.ParsingError as error:
-        raise InputError(f"{path}, line {error.errors[0][0] - 1}: expected key=value.") from None
-    return _Settings(path.name, dict(parser["all"]))
+    """As `java.util.Properties` reads them. A line that ends in an odd number of backslashes goes
+    on in the next, and a key ends at `=`, `:` or a space."""
+    values, pending = {}, ""
+    for line in [*path.read_text(encoding="utf-8-sig", errors="replace").split("\n"), ""]:
+        line = line.lstrip()
+        if not pending and line[:1] in "#!":
+            continue
+        pending += line
+        if (len(line) - len(line.rstrip("\\"))) % 2:
+            pending = pending[:-1]
+        elif match := _PROPERTY.fullmatch(pending):
+            key, value = (_ESCAPE.sub(_unescaped, part) for part in match.groups())
+            values[key], pending = value, ""
+    return _Settings(path.name, values)
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    return chr(int(match[1], 16)) if match[1] else _CONTROLS.get(match[2], match[2])
 
 
 def _experiment(config: _Settings) -> tuple[list[str], list[int]]:

@@ -6,13 +6,13 @@ import io
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from vecbed_core import scenario_file
-from vecbed_core.errors import InputError
+from vecbed_core.errors import InputError, RunError
 from vecbed_core.scenario import Scenario
 
 type Out = str | os.PathLike[str] | None  # None is a new folder under `runs/`
@@ -48,8 +48,8 @@ def made(out: Out, label: str) -> Path:
 def claim(out: Out, scenario: Scenario) -> Path:
     """The same for a run. Of two that race for it, only one can write its scenario there."""
     folder = made(out, "grpc" if "://" in scenario.policy else scenario.policy.rpartition(":")[2])
-    with _explained(out), (folder / "scenario.yaml").open("x", encoding="utf-8") as file:
-        file.write(scenario_file.dump(scenario))
+    with _explained(out):
+        create(folder / "scenario.yaml", scenario_file.dump(scenario))
     return folder
 
 
@@ -66,11 +66,39 @@ def _explained(out: Out) -> Iterator[None]:
         raise InputError(f"out: cannot write to {out or 'runs'}: {error.strerror}.") from None
 
 
-def replace(path: Path, text: str) -> None:
-    """Write `path` so that a reader sees the old text or the new, never a part."""
+def create(path: Path, text: str, mode: int = 0o666, durable: bool = False) -> None:
+    """Write a new file whole, or leave none. Raises FileExistsError if there is one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        with open(descriptor, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            if durable:
+                os.fsync(file)
+    except BaseException:
+        path.unlink()
+        raise
+
+
+def replace(path: Path, text: str, mode: int = 0o666, durable: bool = False) -> None:
+    """Write `path` so that a reader sees the old text or the new, never a part.
+
+    If `durable`, that also holds after a loss of power.
+    """
     draft = path.with_name(f".{path.name}.part")
-    draft.write_text(text, encoding="utf-8")
-    os.replace(draft, path)
+    try:
+        draft.unlink(missing_ok=True)
+        create(draft, text, mode, durable)
+        os.replace(draft, path)
+        if durable:
+            descriptor = os.open(path.parent, os.O_RDONLY)
+            os.fsync(descriptor)
+            os.close(descriptor)
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror}.") from None
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _fresh(label: str) -> Path:
@@ -87,10 +115,13 @@ def _fresh(label: str) -> Path:
     raise AssertionError
 
 
-def as_csv(table: list[dict[str, Any]]) -> str:
-    """Text that a spreadsheet would run as a formula gets a quote in front."""
+def as_csv(table: list[dict[str, Any]], if_empty: Sequence[str] = ()) -> str:
+    """Text that a spreadsheet would run as a formula gets a quote in front.
+
+    A table with no rows has the header `if_empty`.
+    """
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    for line in [*map(list, table[:1]), *(row.values() for row in table)]:
+    for line in [table[0] if table else if_empty, *(row.values() for row in table)]:
         writer.writerow(f"'{v}" if isinstance(v, str) and v[:1] in "=+-@\t\r" else v for v in line)
     return text.getvalue()

@@ -141,8 +141,12 @@ class _Environment(gymnasium.Env[Observation, Any]):
         duration: str | float | None = None,
         arrivals: int | None = None,
         set: Mapping[str, object] | None = None,
+        render_mode: str | None = None,
     ) -> None:
         """The arguments are those of `vecbed.run`. An episode is one run, warm-up included."""
+        if render_mode is not None:
+            # A TypeError, on which Stable-Baselines3 makes the environment again with no mode.
+            raise TypeError("render_mode: there is nothing to draw, so it must be None.")
         chosen = {"vehicles": vehicles, "duration": seconds(duration), "arrivals": arrivals}
         chosen |= {"clock": "virtual", "warmup": 0, "policy": "agent"}
         self._base = scenario_file.load(scenario or self._preset, overrides_of(set, chosen))

@@ -20,7 +20,7 @@ from vecbed_core.scenario import Scenario
 from vecbed_deploy import luggage
 from vecbed_deploy.placement import machine_of_each_host, sharded
 from vecbed_deploy.plan import Plan, Surroundings
-from vecbed_deploy.ray_session import START_TIMEOUT_S, RaySession
+from vecbed_deploy.ray_session import START_TIMEOUT_S, RaySession, address_or_jobs
 from vecbed_orchestrator import catalogue
 from vecbed_orchestrator.built_in import BUILT_IN
 
@@ -37,45 +37,40 @@ def launch(
 ) -> tuple[Scenario, LiveRun]:
     """Also returns the scenario with its numbers of actors filled in."""
     policy, inputs = _pickled(given), pickle.dumps(store.arrays_of(scenario))
-    if address is None and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # under `ray job submit`
-        address = "auto"
+    address, token = address_or_jobs(address), secrets.token_hex(32)
     is_code = scenario.policy not in BUILT_IN and not catalogue.is_remote(scenario.policy)
     files = luggage.packed(scenario) if address and is_code else {}
     ray = cleanup.enter_context(contextlib.closing(RaySession(address)))
+    places: list[tuple[str, str]] = []
     if address is None:
         scenario = sharded(scenario, os.process_cpu_count() or 1)
-        plan = Plan(scenario.model_dump_json(), scenario.services, policy, inputs, Surroundings())
     else:
         machines = _wait(ray.machines, interrupts)
         scenario = sharded(scenario, sum(each.resources.get("CPU", 0) for each in machines))
         places = [(each.id, each.address) for each in machine_of_each_host(scenario, machines)]
-        token = secrets.token_hex(32)
-        plan = Plan(
-            scenario.model_dump_json(),
-            scenario.services,
-            policy,
-            inputs,
-            None,
-            places,
-            files,
-            token,
-        )
+    home = None if places else Surroundings()
+    text = scenario.model_dump_json()
+    plan = Plan(text, scenario.services, policy, inputs, token, home, places, files)
     ray.start(plan)
     import vecbed.recorder  # noqa: F401 - slow to import, so done while Ray starts
     from vecbed_deploy.live import LiveRun
 
-    live = LiveRun(scenario, ray, _wait(ray.endpoints, interrupts), plan.token)
+    live = LiveRun(scenario, ray, _wait(ray.endpoints, interrupts), token, bool(places))
     cleanup.callback(live.close)
     live.connect()
     return scenario, live
 
 
 def list_services(live: LiveRun, path: Path, url: str, cleanup: contextlib.ExitStack) -> None:
-    """Keep `live.json` up to date for as long as the run goes."""
+    """Keep `live.json` up to date while the run goes. Only its owner may read the token."""
 
     def write() -> None:
-        listing = {"metrics": url, "services": [vars(line.endpoint) for line in live.lines]}
-        folder.replace(path / "live.json", json.dumps(listing, indent=2))
+        services = [
+            {key: getattr(line.endpoint, key) for key in ("name", "address", "pid")}
+            for line in live.lines
+        ]
+        listing = {"metrics": url, "token": live.token, "services": services}
+        folder.replace(path / "live.json", json.dumps(listing, indent=2), mode=0o600)
 
     live.on_rejoin = write
     write()

@@ -1,5 +1,6 @@
 """Takes the hosts' progress as it comes, and leaves a finished run folder."""
 
+import contextlib
 import json
 from collections import deque
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from vecbed import city_map, folder, report
 from vecbed.result import Result
 from vecbed.summary import new_tally, summarise
 from vecbed.task_table import Columns, TaskTable, unpack
+from vecbed_core.errors import RunError
 from vecbed_core.progress import Progress, Restart
 from vecbed_core.scenario import Scenario
 from vecbed_deploy.assembly import world_of
@@ -48,7 +50,7 @@ class Recorder:
         metrics: Metrics | None,
         readers: Sequence[Reader],
     ) -> None:
-        """`origin` is added to the summary."""
+        """`origin` is added to the summary, as it then is."""
         self._origin = origin
         self._readers = readers
         self.tally = new_tally(scenario)
@@ -85,6 +87,11 @@ class Recorder:
             fleet.created_until_s = min(restart.back_s, self._scenario.duration_s)
             self._write_off(fleet)
 
+    def journal_ahead(self, packed: bytes) -> None:
+        """The rows so far of the next progress, which is slow in coming."""
+        rows = unpack(packed, self._scenario)
+        self._table.journal_ahead({name: each[self._table.ahead :] for name, each in rows.items()})
+
     def add(self, progress: Progress) -> None:
         self.tally.add(progress)
         self._cpu_s[progress.host] += progress.cpu_s
@@ -111,11 +118,19 @@ class Recorder:
         """
         self.tally.excusing = by_policy
         end_s = max(fleet.created_until_s for fleet in self._fleets.values())
-        for fleet in self._fleets.values():
-            if fleet.in_flight or (not fleet.drained and fleet.created_until_s < end_s):
-                fleet.created_until_s = end_s
-                self._write_off(fleet)
+        with contextlib.suppress(RunError):  # the table keeps it
+            for fleet in self._fleets.values():
+                unfinished = fleet.in_flight or (
+                    not fleet.drained and fleet.created_until_s < end_s
+                )
+                if unfinished and self._table.error is None:
+                    fleet.created_until_s = end_s
+                    self._write_off(fleet)
         self._table.close()
+        if (error := self._table.error) is not None:
+            with contextlib.suppress(RunError):
+                self._write_summary(end_s, str(error), [])
+            raise error
         cut_short = incomplete or self._scenario.endless
         services = [
             {"name": name, "cpu_s": cpu_s, **clock}
@@ -125,6 +140,7 @@ class Recorder:
         ]
         end_s = end_s if cut_short else self._scenario.duration_s
         summary = self._write_summary(end_s, incomplete, services)
+        self._table.drop_journal()
         if metrics := self._metrics:
             metrics.in_flight, metrics.faithful = 0, summary["faithful"] is not False
         if self._scenario.road.trace:

@@ -42,7 +42,7 @@ def resolved(scenario: Scenario) -> Scenario:
     if scenario.policy == "ml-based" and unfitted and isinstance(scenario, Offloading):
         from vecbed.offloading import ml_fit
 
-        scenario = _with_model(scenario, "ml-based", ml_fit.fit(ml_fit.own_runs(scenario)))
+        scenario = _with_model(scenario, "ml-based", ml_fit.own_model(scenario))
     if scenario.arrivals is None:
         return scenario
     end_s = time_of_s(world_of(scenario), scenario.warmup_s, scenario.arrivals)

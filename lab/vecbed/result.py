@@ -18,9 +18,11 @@ class Result:
 
     @classmethod
     def open(cls, folder: str | Path) -> Result:
-        """The result in the folder of an earlier run."""
+        """The result in the folder of an earlier run; if that was killed, of the tasks so far."""
+        from vecbed.summary import recovered
+
         folder = Path(folder).resolve()
-        return cls(folder, json.loads((folder / "summary.json").read_bytes()))
+        return cls(folder, recovered(folder, json.loads((folder / "summary.json").read_bytes())))
 
     @property
     def report(self) -> Path:
@@ -28,10 +30,12 @@ class Result:
 
     def tasks(self, warmup: bool = False) -> pa.Table:
         """The rows that the summary counts, and on request those of the warm-up too."""
-        import pyarrow.parquet as pq
+        import pyarrow.compute as pc
 
-        counted: Any = None if warmup else [("warmup", "==", False)]
-        return pq.read_table(self.folder / "tasks.parquet", filters=counted)
+        from vecbed import task_table
+
+        table = task_table.read(self.folder, self.summary["complete"])
+        return table if warmup else table.filter(~pc.field("warmup"))
 
     def __repr__(self) -> str:
         keys = ["policy", "clock", "complete", "tasks", "failure_pct", "service_time_s", "qoe_pct"]

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from vecbed import folder, provenance
-from vecbed.display import Display, Terminal
+from vecbed.display import Display, display_for
 from vecbed.interrupts import Interrupted, Interrupts
 from vecbed.resolving import PolicyChoice, name_and_object, overrides_of, resolved, seconds
 from vecbed.result import Result
@@ -18,7 +18,8 @@ from vecbed_core import scenario_file
 from vecbed_core.errors import InputError, PolicyError
 from vecbed_core.progress import Progress, Restart
 from vecbed_core.scenario import Scenario
-from vecbed_orchestrator import catalogue
+from vecbed_orchestrator import catalogue, data_files
+from vecbed_orchestrator.built_in import BUILT_IN
 from vecbed_orchestrator.desk import Desk
 
 if TYPE_CHECKING:
@@ -81,8 +82,8 @@ def run(
         "seed": seed,
         "speed": speed,
     }
-    loaded = scenario_file.load(scenario, overrides_of(set, settings))
-    display = Display() if quiet else Terminal()
+    display = display_for(quiet)
+    loaded = load(scenario, overrides_of(set, settings), display)
     try:
         result = execute(loaded, given, out, metrics_port, display, ray_address)
     except Interrupted as interrupt:
@@ -92,6 +93,16 @@ def run(
     if quiet and result.summary["faithful"] is False:
         warnings.warn(f"unfaithful run: {result.summary['unfaithful_because']}", stacklevel=2)
     return result
+
+
+def load(
+    source: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: list[tuple[str, object]],
+    display: Display,
+) -> Scenario:
+    with display.preparing("Reading the scenario's files"):
+        scenario = scenario_file.load(source, overrides)
+        return scenario.with_notes(provenance.changes_since(source, scenario.policy))
 
 
 def execute(
@@ -108,38 +119,57 @@ def execute(
     if ray_address is not None and scenario.clock != "live":
         raise InputError("ray-address: only a live run uses Ray. Add --clock live.")
     folder.check(out)
-    scenario = resolved(scenario)
-    code, saved = catalogue.code_of(scenario, given), scenario
-    digest = None if code is None else provenance.digest(code)
-    if not isinstance(given, type | None):
-        saved = scenario.model_copy(update={"policy": catalogue.INSTANCE + scenario.policy})
+    files = data_files.Watch()
     with contextlib.ExitStack() as cleanup:
+        with display.preparing("Preparing the policy"):
+            scenario = saved = resolved(scenario)
+            watching = contextlib.nullcontext if scenario.policy in BUILT_IN else files.watching
+            with watching():
+                if (code := catalogue.code_of(scenario, given)) is not None:
+                    files.add_named(provenance.files_named(code, scenario))
+                digest = None if code is None else provenance.digest(code)
+                if scenario.clock == "virtual":
+                    desk = Desk(catalogue.create(scenario, code))
+                else:
+                    catalogue.check(scenario, code)
+        if not isinstance(given, type | None):
+            saved = scenario.model_copy(update={"policy": catalogue.INSTANCE + scenario.policy})
+        is_served = scenario.clock == "live" or metrics_port is not None
+        metrics = _serve(scenario, metrics_port, cleanup) if is_served else None
+        interrupts = cleanup.enter_context(Interrupts())
+        display.starting(scenario)
         clocks: Callable[[], list[dict[str, Any]]] = list
+        read_elsewhere: data_files.Digests = {}
         if scenario.clock == "virtual":
-            desk = Desk(catalogue.create(scenario, code))
-            source: _Run = VirtualRun(scenario, desk, display.training)
-            metrics = None if metrics_port is None else _serve(scenario, metrics_port, cleanup)
-            interrupts = cleanup.enter_context(Interrupts())
-            path = folder.claim(out, saved)
-            display.starting(scenario)
+
+            def save(rows: bytes) -> None:
+                with interrupts.held():
+                    recorder.journal_ahead(rows)
+
+            with display.preparing("Building the vehicles and servers"):
+                source: _Run = VirtualRun(scenario, desk, display.training, save)
         else:
             from vecbed import launch
 
-            catalogue.check(scenario, code)
-            metrics = _serve(scenario, metrics_port, cleanup)
-            interrupts = cleanup.enter_context(Interrupts())
-            display.starting(scenario)
-            scenario, live = launch.launch(scenario, given, ray_address, interrupts, cleanup)
+            with display.preparing("Starting Ray and the services"):
+                scenario, live = launch.launch(scenario, given, ray_address, interrupts, cleanup)
             source, clocks = live, partial(launch.clocks, live)
-            path = folder.claim(out, saved)
+            read_elsewhere = live.lines[0].endpoint.policy_files
+        path = folder.claim(out, saved)
         from vecbed.recorder import Recorder
 
         readers = [each for each in (metrics, probe) if each]
-        origin = {"policy_digest": digest, "repeatable": saved.policy == scenario.policy}
+        origin: dict[str, Any] = {
+            "policy_digest": digest,
+            "policy_files": files.digests() | read_elsewhere,
+            "repeatable": saved.policy == scenario.policy,
+        }
         recorder = Recorder(path, scenario, origin, metrics, readers)
         if scenario.clock == "live" and metrics is not None:
             launch.list_services(live, path, metrics.url, cleanup)
-        error, stopped = _record(source, recorder, metrics, display, interrupts, probe)
+        with watching() if scenario.clock == "virtual" else contextlib.nullcontext():
+            error, stopped = _record(source, recorder, metrics, display, interrupts, probe)
+        origin["policy_files"] = files.digests() | read_elsewhere
         # To be stopped is how an endless run is meant to end.
         error = error or (None if scenario.endless else interrupts.received)
         why = stopped if error is None else str(error) or type(error).__name__

@@ -4,6 +4,7 @@ import re
 from importlib import resources
 from pathlib import Path
 
+from vecbed.folder import create
 from vecbed_core import scenario_file
 from vecbed_core.errors import InputError
 
@@ -19,10 +20,8 @@ def write(folder: Path, kind: str) -> list[Path]:
     try:
         if taken := [str(path) for path in files if path.exists()]:
             raise InputError(f"nothing was written, so as not to overwrite {' and '.join(taken)}.")
-        folder.mkdir(parents=True, exist_ok=True)
         for path, text in files.items():
-            with path.open("x", encoding="utf-8") as file:
-                file.write(text)
+            create(path, text)
     except OSError as error:
         raise InputError(f"cannot write to {folder}: {error.strerror}.") from None
     return list(files)

@@ -1,36 +1,31 @@
-"""Policies x vehicles x any settings x seeds, on the virtual clock.
-
-Each cell's summary is kept under a hash of its scenario and its policy's code. So a sweep resumes
-where it stopped, and never takes an old answer for a changed question.
-"""
+"""Policies x vehicles x any settings x seeds, on the virtual clock."""
 
 import contextlib
-import fcntl
-import hashlib
 import itertools
-import json
 import os
 import pickle
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
 
-from vecbed import __version__, comparison, folder, provenance, wording
-from vecbed.display import progress_bars
+from vecbed import comparison, folder, provenance, sweep_cells, wording
+from vecbed.display import display_for, progress_bars
 from vecbed.interrupts import Interrupts
 from vecbed.resolving import PolicyChoice, name_and_object, seconds, with_policy
-from vecbed.workers import LocalWorkers, RayWorkers, answers, run_cell
+from vecbed.sweep_cells import Cell, CellStore, UserPolicy
+from vecbed.workers import LocalWorkers, RayWorkers, Workers, answers, digests_seen_by, run_cell
 from vecbed_core import scenario_file
 from vecbed_core.errors import InputError
 from vecbed_core.inputs import store
 from vecbed_core.scenario import Scenario
-from vecbed_orchestrator import catalogue
+from vecbed_deploy.ray_session import address_or_jobs
+from vecbed_orchestrator import catalogue, data_files
 from vecbed_orchestrator.built_in import BUILT_IN
 
-FORMAT_VERSION = 1
 MAX_CELLS = 100_000
 
 type Policies = PolicyChoice | Sequence[PolicyChoice] | Mapping[str, PolicyChoice] | None
@@ -50,18 +45,6 @@ class Sweep:
 
     def __repr__(self) -> str:
         return f"<Sweep {len(self.rows)} rows, {len(self.failures)} failed cells, {self.folder}>"
-
-
-@dataclass(frozen=True)
-class _Cell:
-    factors: dict[str, Any]  # policy first
-    scenario: Scenario
-    policy: bytes
-    key: str
-
-    def __str__(self) -> str:
-        values = self.factors | {"seed": self.scenario.seed}
-        return ", ".join(f"{name}={value}" for name, value in values.items())
 
 
 def sweep(
@@ -95,56 +78,65 @@ def sweep(
     timing = {"duration": seconds(duration), "warmup": seconds(warmup), "arrivals": arrivals}
     for key, value in timing.items():
         axes |= {} if value is None else {key: [value]}
-    cells = _cells(scenario, policy, axes, seeds)
+    display = display_for(quiet)
+    with display.preparing("Reading the scenario's files, and checking each cell"):
+        cells = _cells(scenario, policy, axes, seeds)
     if any(catalogue.is_remote(cell.scenario.policy) for cell in cells):
         jobs = 1  # a server has one state, which runs side by side would share
-    path = folder.made(None, "sweep") if out is None else Path(out)
-    failures: dict[str, str] = {}
-    with _claimed(path.expanduser(), cells) as path, Interrupts() as interrupts:
-        files = {cell.key: path / "cells" / f"{cell.key}.json" for cell in cells}
-        missing = [cell for cell in cells if not files[cell.key].exists()]
-        missing.sort(key=lambda cell: cell.scenario.seed)  # so a part is a whole, with fewer seeds
-        with contextlib.ExitStack() as cleanup:
+    with contextlib.ExitStack() as cleanup:
+        ray_address = address_or_jobs(ray_address)
+        with display.preparing("Joining the Ray cluster"):
             workers = RayWorkers(ray_address, jobs) if ray_address else LocalWorkers(jobs)
-            cleanup.callback(workers.close)
-            watch, done = cleanup.enter_context(progress_bars(quiet)), len(cells) - len(missing)
-            stage = wording.plural(len(cells), "cell")
-            watch(stage, done / len(cells))
-            cases = [
-                (cell.scenario, cell.policy, store.arrays_of(cell.scenario) if ray_address else {})
-                for cell in missing
-            ]
-            for ended in answers(workers, run_cell, cases):
-                if interrupts.received:
-                    break
-                if ended is not None:
-                    cell, answer = missing[ended[0]], ended[1]
-                    if isinstance(answer, str):
-                        failures[str(cell)] = answer
-                    else:
-                        kept = {"scenario": cell.scenario.model_dump(), "summary": answer}
-                        folder.replace(files[cell.key], json.dumps(kept))
-                    done += 1
-                    watch(stage, done / len(cells))
-        runs = [
-            (cell.factors, json.loads(files[cell.key].read_bytes())["summary"])
-            for cell in cells
-            if files[cell.key].exists()
-        ]
+        cleanup.callback(workers.close)
+        path = folder.made(None, "sweep") if out is None else Path(out).expanduser()
+        kept = cleanup.enter_context(sweep_cells.claimed(path, cells))
+        kept.check_data(partial(digests_seen_by, workers))
+        known, interrupts = len(kept.summaries), cleanup.enter_context(Interrupts())
+        failures = _run_missing(cells, kept, workers, interrupts, quiet)
+        runs = [(x.factors, kept.summaries[x.key]) for x in cells if x.key in kept.summaries]
         notes = [f"Failed: {cell}: {why.splitlines()[-1]}" for cell, why in failures.items()]
         if len(runs) < len(cells):
             notes.insert(0, f"Incomplete: {len(runs):,} of {len(cells):,} cells have results.")
-        if len(missing) < len(cells) and not quiet:
-            print(f"{len(cells) - len(missing):,} of {stage} were kept from before.")
+        changed = provenance.contested_files([summary for _, summary in runs])
+        notes += [f"{file} changed while the sweep ran, so its cells differ." for file in changed]
+        if known and not quiet:
+            print(f"{known:,} of {wording.plural(len(cells), 'cell')} were kept from before.")
         given = [
             f"{key} = {values[0]}"
             for key, values in axes.items()
             if len(values) == 1 and key not in timing
         ]
         about = [*([] if isinstance(scenario, Mapping) else [Path(scenario).name]), *given]
-        rows = comparison.write(path, runs, notes, quiet, about)
+        rows = comparison.write(kept.path, runs, [*notes, *kept.notes], quiet, about)
     interrupts.check()
-    return Sweep(path, rows, failures)
+    return Sweep(kept.path, rows, failures)
+
+
+def _run_missing(
+    cells: list[Cell], kept: CellStore, workers: Workers, interrupts: Interrupts, quiet: bool
+) -> dict[str, str]:
+    """Returns why each cell failed that did."""
+    missing = [cell for cell in cells if cell.key not in kept.summaries]
+    missing.sort(key=lambda cell: cell.scenario.seed)  # so a part is a whole, with fewer seeds
+    on_ray, failures = isinstance(workers, RayWorkers), dict[str, str]()
+    cases = [
+        (x.scenario, x.policy.pickled, store.arrays_of(x.scenario) if on_ray else {}, x.files_named)
+        for x in missing
+    ]
+    with progress_bars(quiet) as watch, contextlib.closing(workers):
+        stage = wording.plural(len(cells), "cell")
+        watch(stage, len(kept.summaries) / len(cells))
+        for ended in answers(workers, run_cell, cases):
+            if interrupts.received:
+                break
+            if ended is not None:
+                cell, answer = missing[ended[0]], ended[1]
+                if isinstance(answer, str):
+                    failures[str(cell)] = answer
+                else:
+                    kept.add(cell, answer)
+                watch(stage, (len(kept.summaries) + len(failures)) / len(cells))
+    return failures
 
 
 def _cells(
@@ -152,7 +144,7 @@ def _cells(
     policy: Policies,
     axes: dict[str, list[Any]],
     seeds: int | Iterable[int],
-) -> list[_Cell]:
+) -> list[Cell]:
     for key, values in axes.items():
         if key in ("policy", "seed", "clock") or not values:
             why = "needs at least one value" if not values else "a sweep sets this itself"
@@ -172,11 +164,11 @@ def _cells(
         point = dict(zip(axes, chosen, strict=True))
         varied = {k: v for k, v in point.items() if len(axes[k]) > 1 or k == "vehicles"}
         points.append((varied, scenario_file.load(source, [*point.items(), *fixed])))
-    cells: dict[str, _Cell] = {}
+    cells: dict[str, Cell] = {}
     for label, choice in policies.items():
         named, given = name_and_object(choice)
         name = named or base.policy
-        pickled, code = _packed(with_policy(base.model_copy(update={"policy": name})), given)
+        code, packed = _packed(with_policy(base.model_copy(update={"policy": name})), given)
         for varied, loaded in points:
             point_run = with_policy(loaded.model_copy(update={"policy": name}))
             fits_itself = name == "ml-based" and "model" not in point_run.policy_options.get(
@@ -184,11 +176,11 @@ def _cells(
             )
             if point_run.policy in BUILT_IN and not (fits_itself and base.kind == "offloading"):
                 catalogue.check(point_run)
+            files = [] if code is None else provenance.files_named(code, point_run)
             for seed in seeds:
                 run = point_run.model_copy(update={"seed": seed})
-                text = f"{__version__}{run.model_dump_json()}{code}"
-                key = hashlib.sha256(text.encode()).hexdigest()
-                cells.setdefault(key, _Cell({"policy": label} | varied, run, pickled, key[:24]))
+                cell = Cell({"policy": label} | varied, run, packed, files)
+                cells.setdefault(cell.key, cell)
     return list(cells.values())
 
 
@@ -212,32 +204,12 @@ def _labelled(policy: Policies) -> dict[str, PolicyChoice]:
     return found
 
 
-def _packed(scenario: Scenario, given: catalogue.Given) -> tuple[bytes, str]:
-    """A user's policy in a form that any worker can load, and a digest of what it is."""
-    if (found := catalogue.code_of(scenario, given)) is None:
-        return pickle.dumps(None), ""
-    return provenance.snapshot(found), provenance.digest(found)
-
-
-@contextlib.contextmanager
-def _claimed(path: Path, cells: list[_Cell]) -> Iterator[Path]:
-    """A new folder, or that of an earlier sweep whose results are all part of this one."""
-    marker = path / "sweep.json"
-    if not marker.exists():
-        folder.check(path)
-    (path / "cells").mkdir(parents=True, exist_ok=True)
-    with marker.open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"out: another sweep is writing to {path}.") from None
-        if not lock.tell():
-            print(json.dumps({"format_version": FORMAT_VERSION}), file=lock, flush=True)
-        others = {file.stem for file in path.glob("cells/*.json")} - {cell.key for cell in cells}
-        if others:
-            raise InputError(
-                f"out: {path} holds {len(others):,} results of other settings or policy code. "
-                "To extend that sweep, repeat its policies, values and seeds. vecbed never "
-                "overwrites results, so otherwise choose another folder."
-            )
-        yield path.resolve()
+def _packed(scenario: Scenario, given: catalogue.Given) -> tuple[catalogue.Given, UserPolicy]:
+    """A user's class or instance, and the same in a form that any worker can load."""
+    files, found = data_files.Watch(), None
+    if scenario.policy not in BUILT_IN:
+        with files.watching():
+            found = catalogue.code_of(scenario, given)
+    if found is None:
+        return None, UserPolicy(pickle.dumps(None), "", {})
+    return found, UserPolicy(provenance.snapshot(found), provenance.digest(found), files.digests())

@@ -70,6 +70,10 @@ class Tally:
         """This kind's part of the summary."""
         raise NotImplementedError
 
+    def diagnosis(self) -> list[str]:
+        """If over a fifth of the tasks failed, a line on each main cause."""
+        raise NotImplementedError
+
     def site_columns(self) -> Columns:
         """More figures for each row of `by_site`."""
         return {}

@@ -63,9 +63,7 @@ def train(
             raise InputError(f"{policy} learns from a market scenario, such as cell-1.")
         with progress_bars(quiet) as watch:
             model = learned(scenario, watch)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("x") as file:
-        json.dump(model, file)
+    folder.create(path, json.dumps(model), durable=True)
     return path.resolve()
 
 

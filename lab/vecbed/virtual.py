@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from time import monotonic
 
 from vecbed_core.progress import Progress
 from vecbed_core.runtime import Runtime
@@ -11,6 +12,8 @@ from vecbed_orchestrator.desk import Desk
 from vecbed_orchestrator.market.policies.learner import Learner
 
 _EVENTS_PER_STRIDE = 60_000  # some 5,000 rows: enough for numpy, few enough for the cache
+_EVENTS_PER_STEP = 100
+_SAVE_PERIOD_S = 1.0
 
 
 def assembled(scenario: Scenario, desk: Desk) -> tuple[Runtime, Assembly]:
@@ -21,9 +24,18 @@ def assembled(scenario: Scenario, desk: Desk) -> tuple[Runtime, Assembly]:
 
 class VirtualRun:
     def __init__(
-        self, scenario: Scenario, desk: Desk, watch: Callable[[str, float], None] | None = None
+        self,
+        scenario: Scenario,
+        desk: Desk,
+        watch: Callable[[str, float], None] | None = None,
+        save: Callable[[bytes], None] = lambda rows: None,
     ) -> None:
-        """`watch` follows any training that the run has to wait for."""
+        """`watch` follows any training that the run has to wait for.
+
+        Under a slow policy, `save` is given the rows of a stride so far. The strides themselves
+        do not follow the real clock, or sums would differ in their last digits from run to run.
+        """
+        self._save = save
         if watch is not None and isinstance(desk.policy, Learner):
             desk.policy.coach.watch = watch
         self._scenario = scenario
@@ -39,7 +51,7 @@ class VirtualRun:
             for until_s in self._load_readings_s():
                 reached = False
                 while not reached:
-                    reached = self._runtime.advance(until_s, _EVENTS_PER_STRIDE)
+                    reached = self._stride(until_s)
                     if self._runtime.paused:
                         self._runtime.paused = False
                         self._nodes.drain()
@@ -50,6 +62,17 @@ class VirtualRun:
             yield self._nodes.progress(read_loads=False)  # the rows of the broken stride
             raise
         self._nodes.close()
+
+    def _stride(self, until_s: float) -> bool:
+        """True if it reached `until_s`."""
+        runtime, save_s = self._runtime, monotonic() + _SAVE_PERIOD_S
+        for _ in range(_EVENTS_PER_STRIDE // _EVENTS_PER_STEP):
+            if runtime.advance(until_s, _EVENTS_PER_STEP):
+                return True
+            if monotonic() > save_s:
+                self._save(self._nodes.rows_so_far())
+                save_s = monotonic() + _SAVE_PERIOD_S
+        return False
 
     def _load_readings_s(self) -> Iterator[float]:
         """The edges of the timeline's bins and of the counted period, then ever longer waits."""

@@ -89,11 +89,15 @@ def event_cells(summary: dict[str, Any]) -> list[list[str]]:
     def recovery(event: dict[str, Any]) -> str:
         if event["recovery_s"] is None:
             return "-" if event["loss"] is None else "not recovered"
-        return span(event["recovery_s"]) if event["recovery_s"] else "never fell"
+        return span(max(0.01, event["recovery_s"])) if event["recovery_s"] else "never fell"
+
+    def overlaps(event: dict[str, Any]) -> str:
+        numbers = ", ".join(map(str, event["overlaps"][:5]))
+        return f" (overlaps {numbers})" if numbers else ""
 
     return [
         [
-            f"{index}. {event['label']}",
+            f"{index}. {event['label']}{overlaps(event)}",
             span(event["at_s"]),
             span(event["until_s"]) if event["until_s"] else "the end",
             *(level(event[key]) for key in ("before", "during", "loss")),

@@ -1,22 +1,27 @@
 """Runs jobs, such as a sweep's cells, side by side, in local processes or on a Ray cluster."""
 
+import contextlib
 import logging
-import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import cache
+from importlib import import_module
 from typing import Any, Protocol
 
 from vecbed_core.errors import RunError, VecbedError
 from vecbed_core.inputs import store
 from vecbed_core.scenario import Scenario
-from vecbed_orchestrator import side_process
+from vecbed_deploy.ray_session import START_TIMEOUT_S, RaySession
+from vecbed_orchestrator import data_files, side_process
 
 type Answer = dict[str, Any] | str  # a summary, or why there is none
 type Job = Callable[..., Answer]
 
 
-def run_cell(scenario: Scenario, policy: bytes, inputs: dict[str, Any]) -> Answer:
+def run_cell(
+    scenario: Scenario, policy: bytes, inputs: dict[str, Any], files_named: list[str]
+) -> Answer:
     """With no `inputs`, it reads the scenario's files itself."""
     import pickle
 
@@ -24,10 +29,29 @@ def run_cell(scenario: Scenario, policy: bytes, inputs: dict[str, Any]) -> Answe
     from vecbed.resolving import resolved
 
     store.adopt(scenario, inputs)
+    files = data_files.Watch()
     try:
-        return in_memory.summary_of(resolved(scenario), pickle.loads(policy))
+        store.arrays_of(scenario)  # these are not the policy's files
+        scenario, given = resolved(scenario), pickle.loads(policy)
+        files.add_named(files_named)
+        with contextlib.nullcontext() if given is None else files.watching():
+            summary = in_memory.summary_of(scenario, given)
     except VecbedError as error:
         return str(error)
+    return summary | {"policy_files": files.digests()}
+
+
+def digests_seen_by(workers: Workers, paths: list[str]) -> data_files.Digests:
+    """A cluster's hosts may have files that this one has not, and the other way round."""
+    here = _digests(paths)
+    if not isinstance(workers, RayWorkers):
+        return here
+    there: Any = workers.submit(0, _digests, (paths,)).result()
+    return {path: there[path] or here[path] for path in paths}
+
+
+def _digests(paths: list[str]) -> data_files.Digests:
+    return {path: data_files.digest(path) for path in paths}
 
 
 class Workers(Protocol):
@@ -68,17 +92,18 @@ class LocalWorkers:
 
 class RayWorkers:
     def __init__(self, address: str, jobs: int | None) -> None:
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        import ray
+        from vecbed_deploy import ray_private
 
-        if address == "local":
-            raise RunError("ray-address: leave it out to use this machine's cores.")
-        self._ours = not ray.is_initialized()
-        try:
-            if self._ours:
+        ray: Any = sys.modules.get("ray")
+        self._ours = ray is None or not ray.is_initialized()
+        if self._ours:
+            # Joining could hang this process, so another tries first. It checks each host's vecbed.
+            with contextlib.closing(RaySession(address)) as trial:
+                if trial.machines(START_TIMEOUT_S) is None:
+                    raise RunError(f"ray-address: {address} did not answer.")
+            with ray_private.without_uploads():
+                ray = import_module("ray")
                 ray.init(address=address, logging_level=logging.ERROR)
-        except (OSError, ValueError, RuntimeError) as error:
-            raise RunError(f"ray-address: cannot join {address}: {error}") from None
         self.slots: int = jobs or max(1, int(ray.cluster_resources().get("CPU", 1)))
         self._remote: Any = cache(ray.remote(max_retries=1))
 

@@ -4,9 +4,12 @@ from typing import Final
 
 from librt.strings import BytesWriter
 
+from vecbed_core.errors import RunError
 from vecbed_core.register import Register
 from vecbed_core.runtime import Alarm, Runtime
 from vecbed_core.sharing import Owner
+
+MAX_IN_FLIGHT: Final = 2_000_000  # on one host; they take about 3 GB
 
 
 class Source:
@@ -42,11 +45,20 @@ class Block(Owner):
 
     def start(self) -> None:
         """A fleet that was killed takes up its tasks from when it is back."""
-        while self._source.next_s() <= min(self.runtime.time_s, self._end_s):
+        back_s = min(self.runtime.time_s, self._end_s)
+        while back_s > 0.0 and self._source.next_s() <= back_s:
             self._source.skip()
         self.plan_arrival()
 
     def plan_arrival(self) -> None:
+        # A sale that is being served is in no register, but has an event pending.
+        tasks = self.register.by_id.size + self.register.abandoned
+        if max(tasks, self.runtime.agenda.size) > MAX_IN_FLIGHT:
+            raise RunError(
+                f"at {self.now:.4g} s the tasks in flight passed the limit of {MAX_IN_FLIGHT:,}, "
+                "as they arrive faster than they end. Lower vehicles or scale, lengthen the "
+                "apps' gaps, or shorten their work or timeouts.task."
+            )
         next_s = self._source.next_s()
         if next_s < self._end_s:
             self.runtime.agenda.push(self.arrival, next_s)

@@ -1,15 +1,16 @@
 """A block of vehicles. Every task begins and ends here, so here it gets its one outcome."""
 
-from math import nan
 from typing import Final, final
 
 from mypy_extensions import i64
 
 from vecbed_core.heap import Entry
+from vecbed_core.links.link import KB_PER_MEGABIT
 from vecbed_core.messages import (
     ANY_VM,
     CELLULAR_UP,
     COMPUTE,
+    ENDED,
     WLAN_UP,
     Decision,
     Feedback,
@@ -22,11 +23,14 @@ from vecbed_core.rows import Flight, blank_job
 from vecbed_core.runtime import Alarm, Message, Runtime
 from vecbed_core.sharing import Shared
 from vecbed_core.task import (
+    AT_ORCHESTRATOR,
+    AT_WLAN,
     CLOUD_CELLULAR,
     DECISION_TIMEOUT,
     LOCAL,
     MOBILITY,
     NO_ROUTE,
+    ON_BOARD,
     ROUTE_CLOSED,
     SUCCESS,
     TESTBED_OVERLOAD,
@@ -76,6 +80,8 @@ class Garage:
         self.energy: Final = Energy(world.scenario)
         self.decision_timeout: Final = Timeout(register, world.decision_timeout_s, DECISION_TIMEOUT)
         self.task_timeout: Final = Timeout(register, world.task_timeout_s, TIMEOUT)
+        # A service that is killed never gives back the tasks that it held.
+        self.jobs_return: Final[bool] = not any(event.service for event in world.scenario.events)
 
 
 @final
@@ -103,7 +109,12 @@ class Fleet(Block):
     def receive(self, message: Message) -> None:
         assert isinstance(message, (Job, Decision))
         flight = self.register.by_id.get(message.task_id)
+        if isinstance(message, Job) and message.step != ENDED:
+            if isinstance(flight, Flight):
+                _note_progress(flight, message)
+            return
         if not isinstance(flight, Flight):
+            self.register.abandoned -= i64(isinstance(message, Job))
             self.runtime.discard(message)
             return
         flight.lateness_s = max(flight.lateness_s, message.lateness_s)
@@ -127,10 +138,32 @@ class Fleet(Block):
             self.reach(time_s)
             flight.control_s = 2.0 * self._world.control_latency_s
             flight.decision_s = self._world.decision_timeout_s - flight.control_s
-            self._end(flight, None, DECISION_TIMEOUT, time_s)
+            self._end_unanswered(flight, DECISION_TIMEOUT, time_s)
         elif cause == TIMEOUT and flight.route != LOCAL:
             self.reach(time_s)
-            self._end(flight, None, TIMEOUT, time_s)
+            self.register.abandoned += i64(self._garage.jobs_return)
+            self._end_unanswered(flight, TIMEOUT, time_s)
+
+    def _end_unanswered(self, flight: Flight, cause: i64, time_s: float) -> None:
+        """Of the task's stages, the vehicle knows only how long its own radio has been on."""
+        job, progress = blank_job(flight.task_id, flight.slip_s), flight.progress
+        if progress is not None:
+            progress.charge(time_s - progress.due)
+            job.place = progress.place
+            job.upload_s, job.download_s = progress.upload_s, progress.download_s
+        elif cause == TIMEOUT:
+            left_s = self._world.task_timeout_s - flight.control_s - flight.decision_s - job.slip_s
+            job.upload_s = max(0.0, min(left_s, self._lone_upload_s(flight)))
+        flight.lateness_s = max(flight.lateness_s, self.runtime.lateness_s(time_s))
+        self._end(flight, job, cause, time_s)
+
+    def _lone_upload_s(self, flight: Flight) -> float:
+        """Stands in for the upload of a task that was lost with a service's process."""
+        world, task = self._world, flight.task
+        mbps: float = world.cellular.settings.bandwidth_mbps
+        if flight.route != CLOUD_CELLULAR:
+            mbps = world.sites[task.rsu % self.layout.region_rsus].wlan_mbps
+        return task.input_kb / (KB_PER_MEGABIT * mbps)
 
     def _dispatch(self, flight: Flight, decision: Decision) -> None:
         world: Final = self._world
@@ -147,6 +180,7 @@ class Fleet(Block):
             self._run_on_board(flight, job)
             return
         job.vm = decision.vm
+        job.slow_s = task.created_s + 0.5 * world.task_timeout_s
         if decision.route == CLOUD_CELLULAR:
             cloud = self.layout.cloud_address(self.layout.home_of(task.vehicle))
             world.cellular.carry(self, job, cloud, CELLULAR_UP)
@@ -170,24 +204,29 @@ class Fleet(Block):
         if processor is None:
             processor = Shared(self, onboard.speed_mips, onboard.cores, TIMEOUT)
             self._processors[flight.task.vehicle] = processor
-        job.step = COMPUTE
+        job.step, job.place = COMPUTE, ON_BOARD
         processor.catch_up()
         processor.enter(job, job.length_mi, flight.task.created_s + self._world.task_timeout_s)
 
-    def _end(self, flight: Flight, job: Job | None, outcome: i64, time_s: float) -> None:
-        """`job` is None on a time-out, when the vehicle cannot know how far the task got."""
+    def _end(self, flight: Flight, job: Job, outcome: i64, time_s: float) -> None:
         task: Final = flight.task
         self.register.remove(flight)
         flight.outcome = outcome
         flight.service_time_s = time_s - task.created_s
         late_s = self.runtime.lateness_s(time_s)
         flight.wall_service_time_s = flight.service_time_s + late_s - flight.created_late_s
-        if job is None:
-            flight.lateness_s = max(flight.lateness_s, late_s)
-            flight.energy_j = 0.0 if flight.route == NO_ROUTE else nan
-            job = blank_job(task.id, flight.slip_s)
-        elif outcome < TESTBED_OVERLOAD:
+        if outcome == MOBILITY:
+            job.place = AT_WLAN
+        elif outcome in (ROUTE_CLOSED, DECISION_TIMEOUT):
+            job.place = AT_ORCHESTRATOR
+        if outcome < TESTBED_OVERLOAD:
             flight.energy_j = self._garage.energy.spent_j(flight.route, job)
         flight.write(self.register.rows, job)
         feedback = Feedback(task.id, outcome, flight.service_time_s)
         self.runtime.send(feedback, self.now + self._world.control_latency_s)
+
+
+def _note_progress(flight: Flight, report: Job) -> None:
+    """Live, reports from different hosts can overtake each other."""
+    if flight.progress is None or flight.progress.due <= report.due:
+        flight.progress = report

@@ -29,7 +29,7 @@ def lost_rows(
     """End the blocks' tasks that are not in `recorded` as `testbed_lost`."""
     out = BytesWriter()
     for source in sources(world, blocks):
-        while source.next_s() <= until_s:
+        while source.next_s() <= until_s and source.next_s() < world.duration_s:
             if source.next_s() >= from_s and source.next_id() not in recorded:
                 source.write_lost(out, until_s)
             source.skip()

@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from vecbed_core import units
+from vecbed_core.draws import Draws, derived_seed
 from vecbed_core.errors import InputError, choices
 from vecbed_core.inputs.hardware import sites_of
 from vecbed_core.market.scenario import Market
@@ -83,15 +84,23 @@ def setup_of(scenario: Offloading) -> Setup:
         ),
     )
     apps, routes = apps_of(scenario), open_routes(scenario)
-    return Setup(apps, routes, scenario.seed, hardware, scenario.warmup_s)
+    seed, draws = _randomness(scenario)
+    return Setup(apps, routes, seed, hardware, scenario.warmup_s, draws)
 
 
 def market_setup_of(scenario: Market) -> MarketSetup:
     world, cell = MarketWorld(scenario), scenario.cell
     capacities = cell.compute_gips, cell.bandwidth_mhz
     return MarketSetup(
-        world.apps, world.layout.rsus, *capacities, world.least, world.most, scenario.seed
+        world.apps, world.layout.rsus, *capacities, world.least, world.most, *_randomness(scenario)
     )
+
+
+def _randomness(scenario: Scenario) -> tuple[int, Draws]:
+    """From the run's own seed, a user's policy could create the tasks that are still to come."""
+    is_ours = scenario.policy in BUILT_IN
+    seed = scenario.seed if is_ours else derived_seed(scenario.seed, "the policy's seed")
+    return seed, Draws(scenario.seed, "policy")
 
 
 def prices(name: str, given: Given) -> bool:

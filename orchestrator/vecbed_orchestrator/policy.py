@@ -76,16 +76,17 @@ class Setup:
         seed: int,
         hardware: Hardware,
         warmup_s: float,
+        draws: Draws,
     ) -> None:
         self.apps: Final = apps
         self.routes: Final = routes
         self.seed: Final = seed
         self.hardware: Final = hardware
         self.warmup_s: Final = warmup_s
-        self._draws: Final = Draws(seed, "policy")
+        self._draws: Final = draws
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Setup, (self.apps, self.routes, self.seed, self.hardware, self.warmup_s)
+        return Setup, (self.apps, self.routes, self.seed, self.hardware, self.warmup_s, self._draws)
 
     def draw(self, task: Task, number: int = 0) -> float:
         """A uniform number in [0, 1), the same for this seed, task and `number` on either clock."""

@@ -20,8 +20,8 @@ CHANNEL_OPTIONS = [
 
 
 def credentials(token: str) -> tuple[tuple[str, str], ...]:
-    """The metadata of a call. A run on loopback has no token."""
-    return (("authorization", f"Bearer {token}"),) if token else ()
+    """The metadata of a call."""
+    return (("authorization", f"Bearer {token}"),)
 
 
 def listening(host: str, port: int, patience_s: float) -> str | None:

@@ -108,7 +108,7 @@ class Setup(_message.Message):
     HARDWARE_FIELD_NUMBER: _builtins.int
     WARMUP_S_FIELD_NUMBER: _builtins.int
     seed: _builtins.int
-    """for runs that repeat, seed your generator with this"""
+    """derived from the run's; for runs that repeat, seed your generator with it"""
     warmup_s: _builtins.float
     @_builtins.property
     def apps(self) -> _containers.RepeatedCompositeFieldContainer[Global___App]: ...

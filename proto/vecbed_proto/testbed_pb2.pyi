@@ -99,6 +99,36 @@ OUTCOME_TESTBED_OVERLOAD: Outcome.ValueType  # 9
 OUTCOME_TESTBED_LOST: Outcome.ValueType  # 10
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
+class _Place:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _PlaceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Place.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    PLACE_NONE: _Place.ValueType  # 0
+    PLACE_ORCHESTRATOR: _Place.ValueType  # 1
+    PLACE_WLAN: _Place.ValueType  # 2
+    PLACE_MAN: _Place.ValueType  # 3
+    PLACE_WAN: _Place.ValueType  # 4
+    PLACE_CELLULAR: _Place.ValueType  # 5
+    PLACE_EDGE: _Place.ValueType  # 6
+    PLACE_CLOUD: _Place.ValueType  # 7
+    PLACE_ONBOARD: _Place.ValueType  # 8
+
+class Place(_Place, metaclass=_PlaceEnumTypeWrapper):
+    """Where a task is, or where it failed."""
+
+PLACE_NONE: Place.ValueType  # 0
+PLACE_ORCHESTRATOR: Place.ValueType  # 1
+PLACE_WLAN: Place.ValueType  # 2
+PLACE_MAN: Place.ValueType  # 3
+PLACE_WAN: Place.ValueType  # 4
+PLACE_CELLULAR: Place.ValueType  # 5
+PLACE_EDGE: Place.ValueType  # 6
+PLACE_CLOUD: Place.ValueType  # 7
+PLACE_ONBOARD: Place.ValueType  # 8
+Global___Place: _TypeAlias = Place  # noqa: Y015
+
 class _Step:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -380,7 +410,9 @@ Global___Decisions: _TypeAlias = Decisions  # noqa: Y015
 
 @_typing.final
 class Jobs(_message.Message):
-    """An upload, or a task or its result passing between servers."""
+    """An upload, or a task or its result passing between servers. To a fleet, it is a report of the
+    step that a slow task is on, and of its times so far.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -395,11 +427,12 @@ class Jobs(_message.Message):
     ORIGIN_FIELD_NUMBER: _builtins.int
     VM_FIELD_NUMBER: _builtins.int
     FALLBACK_FIELD_NUMBER: _builtins.int
+    SLOW_S_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def so_far(self) -> Global___Results: ...
     @_builtins.property
     def to(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """the address of an RSU or a cloud"""
+        """an address"""
 
     @_builtins.property
     def step(self) -> _containers.RepeatedScalarFieldContainer[Global___Step.ValueType]: ...
@@ -421,6 +454,10 @@ class Jobs(_message.Message):
     def vm(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
     def fallback(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def slow_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """from then on, each of its steps is reported to its fleet"""
+
     def __init__(
         self,
         *,
@@ -435,10 +472,11 @@ class Jobs(_message.Message):
         origin: _abc.Iterable[_builtins.int] | None = ...,
         vm: _abc.Iterable[_builtins.int] | None = ...,
         fallback: _abc.Iterable[_builtins.int] | None = ...,
+        slow_s: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["so_far", b"so_far"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["app", b"app", "fallback", b"fallback", "input_kb", b"input_kb", "length_mi", b"length_mi", "origin", b"origin", "output_kb", b"output_kb", "route", b"route", "so_far", b"so_far", "step", b"step", "to", b"to", "vm", b"vm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["app", b"app", "fallback", b"fallback", "input_kb", b"input_kb", "length_mi", b"length_mi", "origin", b"origin", "output_kb", b"output_kb", "route", b"route", "slow_s", b"slow_s", "so_far", b"so_far", "step", b"step", "to", b"to", "vm", b"vm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -461,6 +499,7 @@ class Results(_message.Message):
     PROPAGATION_S_FIELD_NUMBER: _builtins.int
     COMPUTE_S_FIELD_NUMBER: _builtins.int
     DOWNLOAD_S_FIELD_NUMBER: _builtins.int
+    PLACE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def due_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     @_builtins.property
@@ -485,6 +524,8 @@ class Results(_message.Message):
     def compute_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     @_builtins.property
     def download_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def place(self) -> _containers.RepeatedScalarFieldContainer[Global___Place.ValueType]: ...
     def __init__(
         self,
         *,
@@ -499,10 +540,11 @@ class Results(_message.Message):
         propagation_s: _abc.Iterable[_builtins.float] | None = ...,
         compute_s: _abc.Iterable[_builtins.float] | None = ...,
         download_s: _abc.Iterable[_builtins.float] | None = ...,
+        place: _abc.Iterable[Global___Place.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backhaul_s", b"backhaul_s", "compute_s", b"compute_s", "download_s", b"download_s", "due_s", b"due_s", "lateness_s", b"lateness_s", "outcome", b"outcome", "propagation_s", b"propagation_s", "server", b"server", "slip_s", b"slip_s", "task_id", b"task_id", "upload_s", b"upload_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backhaul_s", b"backhaul_s", "compute_s", b"compute_s", "download_s", b"download_s", "due_s", b"due_s", "lateness_s", b"lateness_s", "outcome", b"outcome", "place", b"place", "propagation_s", b"propagation_s", "server", b"server", "slip_s", b"slip_s", "task_id", b"task_id", "upload_s", b"upload_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -865,6 +907,7 @@ class Status(_message.Message):
     CREATED_UNTIL_S_FIELD_NUMBER: _builtins.int
     REVENUE_FIELD_NUMBER: _builtins.int
     CPU_S_FIELD_NUMBER: _builtins.int
+    RUN_ERROR_FIELD_NUMBER: _builtins.int
     time_s: _builtins.float
     """everything due before this has been handled"""
     rows: _builtins.bytes
@@ -879,7 +922,7 @@ class Status(_message.Message):
     output: _builtins.str
     """what the policy printed"""
     policy_error: _builtins.str
-    """either error ends the run"""
+    """each error ends the run"""
     testbed_error: _builtins.str
     created_until_s: _builtins.float
     """time_s, or when arrivals stopped"""
@@ -887,6 +930,8 @@ class Status(_message.Message):
     """what a market's orchestrator has booked, in $"""
     cpu_s: _builtins.float
     """used by the host's process"""
+    run_error: _builtins.str
+    """such as a limit that the run has passed"""
     @_builtins.property
     def loads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Load]: ...
     def __init__(
@@ -905,10 +950,11 @@ class Status(_message.Message):
         created_until_s: _builtins.float = ...,
         revenue: _builtins.float = ...,
         cpu_s: _builtins.float = ...,
+        run_error: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_s", b"cpu_s", "created_until_s", b"created_until_s", "drained", b"drained", "dropped", b"dropped", "in_flight", b"in_flight", "loads", b"loads", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_s", b"cpu_s", "created_until_s", b"created_until_s", "drained", b"drained", "dropped", b"dropped", "in_flight", b"in_flight", "loads", b"loads", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "run_error", b"run_error", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -27,7 +27,7 @@ if _version_not_supported:
 
 class HostStub:
     """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection.
-    On a cluster, every call to any of them needs the metadata `authorization: Bearer TOKEN`.
+    Every call to any of them needs the metadata `authorization: Bearer TOKEN`.
     """
 
     def __init__(self, channel):
@@ -70,7 +70,7 @@ class HostStub:
 
 class HostServicer:
     """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection.
-    On a cluster, every call to any of them needs the metadata `authorization: Bearer TOKEN`.
+    Every call to any of them needs the metadata `authorization: Bearer TOKEN`.
     """
 
     def Deliver(self, request_iterator, context):
@@ -159,7 +159,7 @@ def add_HostServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class Host:
     """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection.
-    On a cluster, every call to any of them needs the metadata `authorization: Bearer TOKEN`.
+    Every call to any of them needs the metadata `authorization: Bearer TOKEN`.
     """
 
     @staticmethod

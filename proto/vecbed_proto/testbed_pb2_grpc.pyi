@@ -56,7 +56,7 @@ GRPC_VERSION: str
 
 class HostStub:
     """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection.
-    On a cluster, every call to any of them needs the metadata `authorization: Bearer TOKEN`.
+    Every call to any of them needs the metadata `authorization: Bearer TOKEN`.
     """
 
     @_typing.overload
@@ -81,7 +81,7 @@ class HostStub:
 @_typing.type_check_only
 class HostAsyncStub(HostStub):
     """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection.
-    On a cluster, every call to any of them needs the metadata `authorization: Bearer TOKEN`.
+    Every call to any of them needs the metadata `authorization: Bearer TOKEN`.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -102,7 +102,7 @@ class HostAsyncStub(HostStub):
 
 class HostServicer(metaclass=_abc_1.ABCMeta):
     """Served by every actor (fleet, RSUs, cloud, orchestrator), beside grpc.health.v1 and reflection.
-    On a cluster, every call to any of them needs the metadata `authorization: Bearer TOKEN`.
+    Every call to any of them needs the metadata `authorization: Bearer TOKEN`.
     """
 
     @_abc_1.abstractmethod

@@ -66,6 +66,7 @@ class Cloud(Server):
         self.touch()
         if job.step < COMPUTE:
             if self._pool.down():
+                job.place = self._pool.place
                 self.failed(job, OUTAGE)
             elif not self._pool.admit(job, len(self._pool.vms)):
                 self.failed(job, CAPACITY)

@@ -58,8 +58,9 @@ class Host:
     async def serve(self, nodes: Hosted, ip: str, port: int) -> str:
         """Listen, and return the address. Port 0 takes a free one."""
         self._nodes = nodes
-        gates = [Gate(self._token)] if self._token else []
-        self._server = server = grpc.aio.server(interceptors=gates, options=SERVER_OPTIONS)
+        self._server = server = grpc.aio.server(
+            interceptors=[Gate(self._token)], options=SERVER_OPTIONS
+        )
         ack, unary = pb.Ack.SerializeToString, grpc.unary_unary_rpc_method_handler
         methods: dict[str, Any] = {
             "Deliver": grpc.stream_unary_rpc_method_handler(self._deliver, None, ack),
@@ -155,6 +156,8 @@ class Host:
         status = self._status(read_loads=True)
         if isinstance(self._error, PolicyError):
             status.policy_error = str(self._error)
+        elif isinstance(self._error, RunError):
+            status.run_error = str(self._error)
         elif self._error is not None:
             status.testbed_error = "".join(traceback.format_exception(self._error))
         yield status

@@ -59,6 +59,7 @@ class Rsu(Server):
         assert isinstance(message, Job)
         self.touch()
         if self._pool.down():
+            message.place = self._pool.place
             self.failed(message, OUTAGE)
         elif message.step == WLAN_UP:
             self._take_upload(message)

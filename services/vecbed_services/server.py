@@ -13,7 +13,7 @@ from vecbed_core.meter import Meter
 from vecbed_core.road import UNCOVERED
 from vecbed_core.runtime import Alarm, Runtime
 from vecbed_core.sharing import Owner, Shared
-from vecbed_core.task import MOBILITY
+from vecbed_core.task import MOBILITY, PLACE_NAMES
 from vecbed_core.vm import VmPool
 from vecbed_core.world import World
 
@@ -128,7 +128,7 @@ class Server(Owner):
     def pool(
         self, tier: str, settings: ServerSettings, shares: list[float], meter: Meter
     ) -> VmPool:
-        pool = VmPool(self, settings, shares)
+        pool = VmPool(self, PLACE_NAMES.index(tier), settings, shares)
         for vm in pool.vms:
             meter.watch(f"{tier}_vm", vm)
         self._expose(tier, [vm for vm in pool.vms])  # noqa: C416 - a vec has no list()

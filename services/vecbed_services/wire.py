@@ -166,6 +166,7 @@ def _put_results(batch: Any, rows: list[Job]) -> None:
     batch.lateness_s = bytes(vec[float]([row.lateness_s for row in rows]))
     batch.slip_s = bytes(vec[float]([row.slip_s for row in rows]))
     batch.outcome = bytes(vec[u8]([u8(row.outcome) for row in rows]))
+    batch.place = bytes(vec[u8]([u8(row.place) for row in rows]))
     batch.server = bytes(vec[i32]([i32(row.server) for row in rows]))
     batch.upload_s = bytes(vec[float]([row.upload_s for row in rows]))
     batch.backhaul_s = bytes(vec[float]([row.backhaul_s for row in rows]))
@@ -181,11 +182,13 @@ def _take_results(table: Table, world: Ground) -> list[Job]:
     lateness, slips = table.floats(batch.lateness_s), table.floats(batch.slip_s)
     uploads, downloads = table.floats(batch.upload_s), table.floats(batch.download_s)
     backhaul, compute = table.floats(batch.backhaul_s), table.floats(batch.compute_s)
+    places = table.codes(batch.place)
     jobs = []
     for i, due_s in enumerate(table.due_s):
         job = Job(world.layout.fleet_of(ids[i]), ids[i], slips[i], lateness[i])
         job.due = due_s
         job.outcome = i64(outcomes[i])
+        job.place = i64(places[i])
         job.server = i64(servers[i])
         job.upload_s = uploads[i]
         job.backhaul_s = backhaul[i]
@@ -205,6 +208,7 @@ def _put_jobs(batch: Any, rows: list[Job]) -> None:
     batch.input_kb = bytes(vec[float]([row.input_kb for row in rows]))
     batch.output_kb = bytes(vec[float]([row.output_kb for row in rows]))
     batch.length_mi = bytes(vec[float]([row.length_mi for row in rows]))
+    batch.slow_s = bytes(vec[float]([row.slow_s for row in rows]))
     batch.origin = bytes(vec[i32]([i32(row.origin) for row in rows]))
     batch.vm = bytes(vec[i32]([i32(row.vm) for row in rows]))
     batch.fallback = bytes(vec[i32]([i32(row.fallback) for row in rows]))
@@ -219,7 +223,7 @@ def _take_jobs(batch: Any, world: World) -> list[Job]:
         table.ints(batch.origin),
     )
     inputs, outputs = table.floats(batch.input_kb), table.floats(batch.output_kb)
-    lengths = table.floats(batch.length_mi)
+    lengths, slow_s = table.floats(batch.length_mi), table.floats(batch.slow_s)
     vms, fallbacks = table.ints(batch.vm), table.ints(batch.fallback)
     jobs = _take_results(table, world)
     for i, job in enumerate(jobs):
@@ -230,6 +234,7 @@ def _take_jobs(batch: Any, world: World) -> list[Job]:
         job.input_kb = inputs[i]
         job.output_kb = outputs[i]
         job.length_mi = lengths[i]
+        job.slow_s = slow_s[i]
         job.origin = i64(origins[i])
         job.vm = i64(vms[i])
         job.fallback = i64(fallbacks[i])

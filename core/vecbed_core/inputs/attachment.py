@@ -10,8 +10,9 @@ from typing import Any, Final, final
 from librt.vecs import append, vec
 from mypy_extensions import i32, i64, u8
 
-_STEPS_IN_RANGE: Final = 20.0  # a handover is placed to within this part of the shortest range
-_MOST_STEPS: Final = 1000
+_STEPS_IN_RANGE: Final = 20.0  # a vehicle's site is looked up this often in the shortest range
+_HALVINGS: Final = 24  # of a step, to find where in it the site changes
+_MOST_STEPS: Final = 1000.0
 _MOST_CELLS: Final = 500.0  # along each side of the index
 
 
@@ -74,18 +75,32 @@ def stays(samples: Any, driven: Any, sites: Any, hysteresis_m: float) -> tuple[b
         times_s = vec[float](samples["time_s"][block].data)
         for i in range(len(xs)):
             east, north, span_s = xs[i] - last_x, ys[i] - last_y, times_s[i] - last_s
-            steps: i64 = 1
-            if drove[i]:
-                steps += i64(min(float(_MOST_STEPS), sqrt(east * east + north * north) / step_m))
-            for left in range(steps - 1, -1, -1):
-                back = float(left) / float(steps)
-                present = site if drove[i] else -1
-                chosen = coverage.choose(
-                    xs[i] - back * east, ys[i] - back * north, present, hysteresis_m
-                )
+            if not drove[i]:
+                chosen = coverage.choose(xs[i], ys[i], -1, hysteresis_m)
                 if chosen != site or i64(vehicles[i]) != vehicle:
                     vehicle, site = i64(vehicles[i]), chosen
                     whos, wheres = append(whos, vehicle), append(wheres, site)
-                    whens_s = append(whens_s, times_s[i] - back * span_s)
+                    whens_s = append(whens_s, times_s[i])
+            step = 1.0 / (1.0 + min(_MOST_STEPS, sqrt(east * east + north * north) / step_m))
+            done = 0.0 if drove[i] else 1.0  # the part of the way from the last sample
+            while done < 1.0:
+                until = min(1.0, done + step)
+                chosen = coverage.choose(
+                    last_x + until * east, last_y + until * north, site, hysteresis_m
+                )
+                if chosen != site:
+                    for _ in range(_HALVINGS):
+                        middle = (done + until) / 2.0
+                        there = coverage.choose(
+                            last_x + middle * east, last_y + middle * north, site, hysteresis_m
+                        )
+                        if there == site:
+                            done = middle
+                        else:
+                            until, chosen = middle, there
+                    site = chosen
+                    whos, wheres = append(whos, vehicle), append(wheres, site)
+                    whens_s = append(whens_s, last_s + until * span_s)
+                done = until
             last_x, last_y, last_s = xs[i], ys[i], times_s[i]
     return bytes(whos), bytes(whens_s), bytes(wheres)

@@ -13,7 +13,7 @@ import numpy as np
 from vecbed_core import xml_file
 from vecbed_core.inputs.fcd import Arrays
 
-_VERSION = 1
+_VERSION = 2
 _LEAST_BYTES = 1_000_000  # a smaller file is read again as quickly
 _MOST_FILES = 8
 
@@ -38,9 +38,12 @@ def cached(path: Path, digest: str, read: Callable[[Path], Arrays]) -> Arrays:
     if path.stat().st_size >= _LEAST_BYTES:
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=folder, suffix=".npz", delete=False) as draft:
+            with tempfile.NamedTemporaryFile(
+                dir=folder, suffix=".npz", delete_on_close=False
+            ) as draft:
                 np.savez(draft, allow_pickle=False, **arrays)
-            os.replace(draft.name, kept)
+                draft.close()
+                os.replace(draft.name, kept)
             for old in sorted(folder.glob("*.npz"), key=os.path.getmtime)[:-_MOST_FILES]:
                 old.unlink()
     return arrays

@@ -9,18 +9,20 @@ import numpy as np
 from vecbed_core.errors import InputError
 from vecbed_core.inputs.plane import Array, Plane, could_be_degrees
 from vecbed_core.scenario import MAX_RSUS
+from vecbed_core.table_file import Table
 
 COLUMNS = ["x", "y", "range_m", "vms", "cores", "speed_mips", "bandwidth_mbps"]  # NaN: as usual
 _BOUNDS = [(1, 1e6), (1, 10_000), (1, 10_000), (0.001, 1e12), (1e-6, 1e9)]
+_LABELS = ["rsu", "id", "name", "site", "tasks", "succeeded", "revenue"]  # or a run's own results
 _CELLS_IN_RANGE = 5
 
 
-def read(path: Path, plane: Plane, range_m: float, in_market: bool) -> Array:
-    from vecbed_core.table_file import Table
-
+def read(path: Path, plane: Plane, range_m: float, in_market: bool) -> tuple[Array, list[str]]:
+    """Also returns a note of any columns that were not used."""
     table = Table(path)
-    x_name = table.first_of(["x", "x_m", "lon", "lng", "longitude"])
-    x, y = table.numbers(x_name), table.numbers(table.first_of(["y", "y_m", "lat", "latitude"]))
+    x_name = table.first_of(["x", "x_m", "lon", "lng", "long", "longitude"])
+    y_name = table.first_of(["y", "y_m", "lat", "latitude"])
+    x, y = table.numbers(x_name), table.numbers(y_name)
     in_degrees = x_name.startswith("l") or (
         could_be_degrees(x, y) and (plane.degrees or _is_speck(x, y))
     )
@@ -34,6 +36,8 @@ def read(path: Path, plane: Plane, range_m: float, in_market: bool) -> Array:
         raise InputError(f"{path} has more than the limit of {MAX_RSUS:,} sites.")
     sites = np.column_stack([*plane.metres(x, y), np.full((table.rows, len(_BOUNDS)), np.nan)])
     spellings = {name: i for i, key in enumerate(COLUMNS[2:]) for name in (key, key.split("_")[0])}
+    spellings |= dict.fromkeys(["radius_m", "radius", "coverage_radius_m", "coverage_m"], 0)
+    used: dict[int, str] = {}
     for key in table.keys:
         if in_market and (key.startswith("compute") or key.endswith("mhz")):
             raise InputError(
@@ -42,6 +46,8 @@ def read(path: Path, plane: Plane, range_m: float, in_market: bool) -> Array:
             )
         if key in spellings:
             index = spellings[key]
+            if used.setdefault(index, key) != key:
+                raise InputError(f"{path}: {used[index]} and {key} say the same. Remove one.")
             sites[:, 2 + index] = values = table.numbers(key, blank=np.nan)
             (low, high), whole = _BOUNDS[index], key in ("vms", "cores")
             for row in np.flatnonzero((values < low) | (values > high) | whole & (values % 1 > 0))[
@@ -57,7 +63,10 @@ def read(path: Path, plane: Plane, range_m: float, in_market: bool) -> Array:
     sites[:, 2] = np.nan_to_num(sites[:, 2], nan=range_m)
     if in_market:
         sites[:, 3:] = np.nan
-    return sites
+    read = [
+        key for index, key in used.items() if not (in_market and index and table.filled(key).any())
+    ]
+    return sites, table.unused_note([x_name, y_name, *read, *_LABELS])
 
 
 def _is_speck(x: Array, y: Array) -> bool:

@@ -68,7 +68,7 @@ class FormulaLink(Link):
 
     def transfer(self, job: Job, step: i64, cutoff_s: float) -> None:
         owner: Final = self.owner
-        job.step = step
+        job.step, job.place = step, self.medium.place
         self._attempts += 1.0
         self._attempted_kb += job.input_kb if step < COMPUTE else job.output_kb
         if self.down:
@@ -80,6 +80,8 @@ class FormulaLink(Link):
         elif self.medium.loses(job, self.condition):
             owner.failed(job, LOSS)
         else:
+            if owner.now + self._wait_s >= job.slow_s:
+                owner.report_progress(job, step, owner.now)
             job.charge(self._wait_s)
             owner.runtime.agenda.push(_Arrival(self, job), owner.now + self._wait_s)
 

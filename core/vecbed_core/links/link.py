@@ -7,18 +7,21 @@ from mypy_extensions import i64
 from vecbed_core.draws import Draws
 from vecbed_core.faults import SOUND, Condition, Faults
 from vecbed_core.messages import COMPUTE, WLAN_UP, Job
-from vecbed_core.runtime import Node
 from vecbed_core.sharing import Owner, Shared
-from vecbed_core.task import LOSS, MOBILITY, NETWORK, OUTAGE
+from vecbed_core.task import LOSS, MOBILITY, NETWORK, OUTAGE, PLACE_NAMES
 
 if TYPE_CHECKING:
     from vecbed_core.links.settings import LinkSettings
     from vecbed_core.offloading import Offloading
 
 KB_PER_MEGABIT: Final = 125.0
+# A sender feeds a large transfer to a link as it drains, so none takes more than this part of the
+# buffer. Otherwise one that is larger than the buffer could not cross even an idle link.
+_MOST_OF_BUFFER: Final = 0.25
 
 
-def pass_on(sender: Node, job: Job, to: i64, step: i64, delay_s: float) -> None:
+def pass_on(sender: Owner, job: Job, to: i64, step: i64, delay_s: float) -> None:
+    sender.report_if_slow(job, sender.now + delay_s)
     job.to = to
     job.step = step
     sender.runtime.send(job, sender.now + delay_s)
@@ -31,6 +34,7 @@ class Medium:
     def __init__(self, name: str, scenario: Offloading, faults: Faults) -> None:
         settings: LinkSettings = getattr(scenario.links, name)
         self.name: Final = name
+        self.place: Final[i64] = PLACE_NAMES.index(name)
         self.scenario: Final = scenario
         self.settings: Final = settings
         self.model: Final[type[Link]] = settings.model
@@ -54,7 +58,7 @@ class Medium:
             sum([app.share / app.gap_s * app.output_kb for app in apps]) / rate
         )
 
-    def carry(self, sender: Node, job: Job, to: i64, step: i64) -> None:
+    def carry(self, sender: Owner, job: Job, to: i64, step: i64) -> None:
         """Send `job` across the distance, to take `step` at the node `to`."""
         delay_s = self._propagation_s
         if self._jitter_s > 0.0:
@@ -63,6 +67,7 @@ class Medium:
             segment = sender.layout.segment_of(to if step == WLAN_UP else sender.address)
             delay_s += self._faults.course(self.name, segment).at(sender.now).delay_s
         job.propagation_s += delay_s
+        job.place = self.place
         pass_on(sender, job, to, step, delay_s)
 
     def loses(self, job: Job, condition: Condition) -> bool:
@@ -79,24 +84,39 @@ class Link(Shared):
         self._rated: Final = self.rate
         self.medium: Final = medium
         self.condition = SOUND
+        self._large: list[Job] | None = None  # those that came with more than their most
         self._typical_kb: Final = medium.typical_input_kb if up else medium.typical_output_kb
 
     def transfer(self, job: Job, step: i64, cutoff_s: float) -> None:
         """Send the job's input or output. `cutoff_s` is when the vehicle leaves the cell."""
-        job.step = step
+        job.step, job.place = step, self.medium.place
         size_kb = job.input_kb if step < COMPUTE else job.output_kb
+        buffer_kb = self.rate * self.medium.buffer_s
+        most_kb = _MOST_OF_BUFFER * buffer_kb
         self.catch_up()
         if self.down:
             self.owner.failed(job, OUTAGE)
-        elif self.backlog + size_kb > self.rate * self.medium.buffer_s * (1.0 + 1e-12):
+        elif self._buffered_kb(most_kb) + min(size_kb, most_kb) > buffer_kb * (1.0 + 1e-12):
             self.owner.failed(job, NETWORK)
         elif self.medium.loses(job, self.condition):
             self.owner.failed(job, LOSS)
         else:
             self.load = 1.0
+            if size_kb > most_kb:
+                self._large = [*(self._large or []), job]
             self.enter(job, size_kb, cutoff_s)
 
+    @final
+    def _buffered_kb(self, most_kb: float) -> float:
+        buffered_kb = self.backlog
+        if self._large is not None:
+            for job in self._large:
+                buffered_kb -= max(0.0, self.left(job) - most_kb)
+        return buffered_kb
+
     def release(self, job: Job) -> None:
+        if self._large is not None:
+            self._large = [each for each in self._large if each is not job] or None
         if self.jobs.size == 0:
             self.load = 0.0
 

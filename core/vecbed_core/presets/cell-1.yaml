@@ -56,6 +56,7 @@ road:                  # with more than one RSU, the sources drive round a ring 
   trace: null          # an XML, CSV or Parquet file, gzipped or not
   coordinates: auto    # metres or degrees
   skip: 0 s            # of the trace's start
+  max_gap: null        # a longer gap between fixes is time off the road; null suits each vehicle
   sites: null          # a CSV of RSUs; null places enough to cover this much of the trace:
   cover: 100%
   range: 300 m         # of a site that gives none

@@ -39,6 +39,7 @@ def files(ports: Ports) -> dict[str, str]:
     return {
         **{name: yaml.safe_dump(content, sort_keys=False) for name, content in settings.items()},
         **{f"dashboards/{each['uid']}.json": json.dumps(each, indent=1) for each in dashboards()},
+        "grafana.ini": "; For your own settings. vecbed's are in Grafana's environment.\n",
         "rules.yml": (FILES / "rules.yml").read_text(encoding="utf-8"),
     }
 
@@ -59,7 +60,7 @@ def grafana_environment(folder: str, ports: Ports) -> dict[str, str]:
     on += ["PLUGINS_PUBLIC_KEY_RETRIEVAL_DISABLED", "SECURITY_DISABLE_GRAVATAR"]
     return {
         **{f"GF_{name}": str(name in on).lower() for name in on + off},
-        "GF_AUTH_ANONYMOUS_ORG_ROLE": "Editor",
+        "GF_AUTH_ANONYMOUS_ORG_ROLE": "Viewer",
         "GF_SERVER_HTTP_ADDR": LOOPBACK,
         "GF_SERVER_HTTP_PORT": str(ports.grafana),
         "GF_PATHS_PROVISIONING": f"{folder}/provisioning",

@@ -68,17 +68,24 @@ def write(folder: Path, ports: Ports) -> None:
             continue
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode())
+        # Whatever the umask: the containers run as other users, and nothing here is secret.
+        path.chmod(0o644)
+        for parent in Path(name).parents:
+            (folder / parent).chmod((folder / parent).stat().st_mode | 0o055)
         written[name] = hashlib.sha256(text.encode()).hexdigest()
     record.write_text(json.dumps(written))
 
 
 def _programs(folder: Path, using: str | None, ports: Ports) -> Programs:
-    prometheus, grafana = shutil.which("prometheus"), _grafana()
+    prometheus, grafana = shutil.which("prometheus"), _grafana(folder)
     compose = None if using == "binaries" else _compose()
     if compose and (using == "compose" or not (prometheus and grafana)):
         return {"compose": ([*compose, "up", "--abort-on-container-exit"], {})}
     if using == "compose" or not prometheus:
-        needs = {"compose": "Docker Compose", "binaries": "prometheus on the PATH"}
+        needs = {
+            "compose": "Docker Compose with a running daemon",
+            "binaries": "prometheus on the PATH",
+        }
         wanted = needs[using] if using else " or ".join(needs.values())
         raise RunError(f"there is nothing to start it with. It needs {wanted}.")
     flags = set_up.prometheus_flags(str(folder), str(folder / "data" / "prometheus"), ports)
@@ -90,22 +97,30 @@ def _programs(folder: Path, using: str | None, ports: Ports) -> Programs:
     return programs | {"grafana": (grafana, set_up.grafana_environment(str(folder), ports) | paths)}
 
 
-def _grafana() -> list[str] | None:
-    """It must be told where its own files are, which each way of packaging it has elsewhere."""
-    if (found := shutil.which("grafana")) is None:
+def _grafana(folder: Path) -> list[str] | None:
+    """It must be told where its own files are, which each way of packaging it has elsewhere.
+
+    A package's wrapper names a configuration that only root can read. The later one wins.
+    """
+    if (found := shutil.which("grafana") or shutil.which("/usr/sbin/grafana")) is None:
         return None
     prefix = Path(found).resolve().parent.parent
     homes = [os.environ.get("GF_PATHS_HOME", prefix), prefix / "share" / "grafana"]
     home = next((each for each in homes if Path(each, "conf").is_dir()), "/usr/share/grafana")
-    return [found, "server", f"--homepath={home}"]
+    return [found, "server", f"--homepath={home}", f"--config={folder / 'grafana.ini'}"]
 
 
 def _compose() -> list[str] | None:
-    for command in (["docker", "compose"], ["docker-compose"]):
-        with contextlib.suppress(OSError):
-            if not subprocess.run([*command, "version"], capture_output=True).returncode:
-                return command
-    return None
+    """Compose gives its version even when there is no daemon to run anything."""
+    commands = [["docker", "compose"], ["docker-compose"]] if _succeeds("docker", "info") else []
+    return next((command for command in commands if _succeeds(*command, "version")), None)
+
+
+def _succeeds(*command: str) -> bool:
+    try:
+        return not subprocess.run(command, capture_output=True, timeout=10).returncode
+    except OSError, subprocess.TimeoutExpired:
+        return False
 
 
 @contextlib.contextmanager

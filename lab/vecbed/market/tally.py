@@ -1,13 +1,14 @@
 """Totals over a market's arrivals, and its ledger."""
 
+from collections import Counter
 from math import isclose
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vecbed import wording
-from vecbed.tally import Figures, Tally, accumulate, mean, segments
+from vecbed import diagnosis, wording
+from vecbed.tally import Figures, Tally, accumulate, mean, named, segments
 from vecbed.task_table import Columns
 from vecbed_core.market.rows import OFFERED
 from vecbed_core.market.scenario import Market
@@ -80,6 +81,12 @@ class MarketTally(Tally):
                 for index, name in enumerate(self.scenario.apps)
             },
         }
+
+    def diagnosis(self) -> list[str]:
+        counts = named(SALE_OUTCOMES, self.by_app.arrivals.sum(axis=0))
+        places = dict.fromkeys(["expired", "decision_timeout"], "orchestrator")
+        failures = Counter({(cause, places.get(cause, "cell")): n for cause, n in counts.items()})
+        return diagnosis.lines(self.scenario, failures, failures.total())
 
     def site_columns(self) -> Columns:
         return {"revenue": self.by_segment.of["payment"]}

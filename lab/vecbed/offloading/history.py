@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from vecbed.task_table import Columns
+from vecbed.result import Result
+from vecbed.task_table import Columns, columns_of
 from vecbed_core.errors import InputError
 from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES, TESTBED_OVERLOAD
 from vecbed_orchestrator.policies.ml_based import RECENT_S
@@ -19,14 +19,10 @@ COLUMNS += ["input_kb", "output_kb", "seen_up_s", "seen_down_s", "seen_edge_util
 
 def recorded(folder: Path) -> Columns:
     try:
-        table = pq.read_table(folder / "tasks.parquet", columns=COLUMNS)
-    except OSError, pa.ArrowException:
+        table = Result.open(folder).tasks(warmup=True).select(COLUMNS)
+    except OSError, ValueError, KeyError, pa.ArrowException:
         raise InputError(f"{folder} has no readable tasks.parquet of an offloading run.") from None
-    names = {"route": ROUTE_NAMES, "outcome": OUTCOME_NAMES}
-    rows = {name: table[name].to_numpy() for name in COLUMNS}
-    for name, labels in names.items():
-        rows[name] = np.select([rows[name] == label for label in labels], range(len(labels)))
-    return rows
+    return columns_of(table, {"route": ROUTE_NAMES, "outcome": OUTCOME_NAMES})
 
 
 def on_route(run: Columns, route: int) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -11,6 +11,7 @@ from vecbed.offloading import history
 from vecbed.task_table import Columns
 from vecbed_core.errors import InputError
 from vecbed_core.offloading import Offloading
+from vecbed_core.scenario import Scenario
 from vecbed_core.task import LOCAL, ROUTE_NAMES, SUCCESS
 from vecbed_orchestrator.models import stamped
 from vecbed_orchestrator.policies.ml_based import INPUTS
@@ -46,6 +47,25 @@ def fit(runs: Iterable[Columns]) -> dict[str, Any]:
             "service_time": line.tolist(),
         }
     return stamped("ml-based", {"routes": routes})
+
+
+def own_model(scenario: Offloading) -> dict[str, Any]:
+    return fit(own_runs(scenario)) | {"fitted_for_seed": scenario.seed}
+
+
+def fitted_itself(scenario: Scenario, release: str) -> bool:
+    """Whether a stored run's model is its `own_model`, and not one that the user gave."""
+    model: Any = scenario.policy_options["ml-based"]["model"]
+    if release != "0.1.0" or not isinstance(scenario, Offloading):
+        return isinstance(model, dict) and model.get("fitted_for_seed") == scenario.seed
+    try:  # that release did not say, so its regressions are fitted again
+        fitted = own_model(scenario)["routes"]
+        return all(
+            np.allclose(each["service_time"], model["routes"][route]["service_time"])
+            for route, each in fitted.items()
+        )
+    except InputError, LookupError, TypeError:
+        return False
 
 
 def own_runs(scenario: Offloading) -> Iterable[Columns]:

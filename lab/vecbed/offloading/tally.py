@@ -1,16 +1,18 @@
 """Totals over tasks, by app, route and outcome."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vecbed import diagnosis
 from vecbed.distribution import Distribution
 from vecbed.tally import Figures, Tally, accumulate, mean, named, segments
 from vecbed.task_table import Columns
 from vecbed_core.offloading import Offloading
 from vecbed_core.rows import STAGES
-from vecbed_core.task import OUTCOME_NAMES, ROUTE_NAMES, SUCCESS
+from vecbed_core.task import OUTCOME_NAMES, PLACE_NAMES, ROUTE_NAMES, SUCCESS
 
 _ALL = slice(None)
 _SUMMED = ["service_time_s", "qoe_pct", *STAGES]
@@ -27,6 +29,7 @@ class OffloadingTally(Tally):
             name: np.zeros(self._tasks.shape) for name in [*_SUMMED, "energy_j", "energy_known"]
         }
         self.by_site = np.zeros((scenario.road.rsus + 1, len(OUTCOME_NAMES)), np.int64)
+        self._by_place = np.zeros((len(OUTCOME_NAMES), len(PLACE_NAMES)), np.int64)
         self.service_s = Distribution(len(scenario.apps))
         self.tasks_by_bin = self.timeline.follow(np.zeros((bins, *kinds), np.int64))
         self.qoe_by_bin = self.timeline.follow(np.zeros(bins))
@@ -49,6 +52,7 @@ class OffloadingTally(Tally):
         accumulate(self._sums["energy_known"], cells, known)
         sites = segments(rows, self.scenario.road.rsus)
         np.add.at(self.by_site.reshape(-1), sites * len(OUTCOME_NAMES) + outcome, 1)
+        accumulate(self._by_place, outcome * len(PLACE_NAMES) + rows["failed_at"])
         succeeded = outcome == SUCCESS
         self.service_s.add(rows["service_time_s"][succeeded], app[succeeded])
 
@@ -71,6 +75,13 @@ class OffloadingTally(Tally):
                 if by_route[route]
             },
         }
+
+    def diagnosis(self) -> list[str]:
+        failures = {
+            (OUTCOME_NAMES[outcome], PLACE_NAMES[place]): int(count)
+            for (outcome, place), count in np.ndenumerate(self._by_place)
+        }
+        return diagnosis.lines(self.scenario, Counter(failures), int(self._by_place.sum()))
 
     def facts(self, detailed: bool) -> dict[str, str]:
         counts, qoe = self._tasks.sum(axis=0), self._sums["qoe_pct"].sum()

@@ -183,9 +183,8 @@ def _state_of(path: Path) -> Path:
 
 
 def _save(path: Path, key: str, rows: dict[str, Row]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     state = {"format_version": FORMAT_VERSION, "key": key, "rows": rows}
-    folder.replace(_state_of(path), json.dumps(state))
+    folder.replace(_state_of(path), json.dumps(state), durable=True)
     folder.replace(path, folder.as_csv([rows[name] for name in learners.NAMES if name in rows]))
 
 

@@ -1,5 +1,6 @@
 """The paper's three data sets: what was known at each decision, and whether the task succeeded."""
 
+import io
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -58,8 +59,9 @@ def record(
         columns = _stream(rows, route, link, order)
         files[name] = path / f"{name}.csv"
         table = np.column_stack([*columns.values()])[:samples]
-        with files[name].open("x") as file:
-            np.savetxt(file, table, "%.9g", ",", header=",".join(columns), comments="")
+        text = io.StringIO()
+        np.savetxt(text, table, "%.9g", ",", header=",".join(columns), comments="")
+        folder.create(files[name], text.getvalue())
         if not quiet:
             share = f", {table[:, -1].mean():.0%} successes" if len(table) else ""
             print(f"{files[name]}: {len(table):,} samples{share}")

@@ -22,6 +22,7 @@ class MarketSetup:
         least: Offer,
         most: Offer,
         seed: int,
+        draws: Draws,
     ) -> None:
         self.apps: Final = apps
         self.cells: Final = cells
@@ -30,7 +31,7 @@ class MarketSetup:
         self.least: Final = least
         self.most: Final = most
         self.seed: Final = seed
-        self.draws: Final = Draws(seed, "policy")
+        self.draws: Final = draws
 
     def draw(self, arrival: Arrival, number: int = 0) -> float:
         """A uniform number in [0, 1), the same for this seed and arrival on either clock."""
@@ -47,7 +48,15 @@ class MarketSetup:
 
     def __reduce__(self) -> tuple[object, ...]:
         cell = self.compute_gips, self.bandwidth_mhz
-        return MarketSetup, (self.apps, self.cells, *cell, self.least, self.most, self.seed)
+        return MarketSetup, (
+            self.apps,
+            self.cells,
+            *cell,
+            self.least,
+            self.most,
+            self.seed,
+            self.draws,
+        )
 
 
 @final

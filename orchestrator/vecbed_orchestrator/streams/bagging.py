@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Final, final
 
 from librt.vecs import vec
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from vecbed_orchestrator.streams.model import UNTRAINED, Dice, Model, Sample, Watch
 from vecbed_orchestrator.streams.neighbours import WINDOW, Memory, Nearest
@@ -18,15 +18,16 @@ from vecbed_orchestrator.streams.neighbours import WINDOW, Memory, Nearest
 MEMBERS: Final = 10
 
 
+@mypyc_attr(serializable=True)
 class Bagging(Model):
     """If `watched`, a rise in any member's error replaces the member whose error is highest."""
 
     def __init__(self, make: Callable[[int], Model], seed: int, mean: float, watched: bool) -> None:
-        self.dice: Final = Dice(seed)
-        self.members: Final = [make(self.dice.seed()) for _ in range(MEMBERS)]
-        self._make: Final = make
-        self._mean: Final = mean
-        self._watches: Final = [Watch() for _ in range(MEMBERS if watched else 0)]
+        self.dice = Dice(seed)
+        self.members = [make(self.dice.seed()) for _ in range(MEMBERS)]
+        self._make = make
+        self._mean = mean
+        self._watches = [Watch() for _ in range(MEMBERS if watched else 0)]
 
     def chance(self, x: Sample) -> float:
         total = voters = 0.0
@@ -61,6 +62,7 @@ class Bagging(Model):
 
 
 @final
+@mypyc_attr(serializable=True)
 class UnderOver(Bagging):
     def __init__(self, make: Callable[[int], Model], seed: int) -> None:
         super().__init__(make, seed, 1.0, True)
@@ -70,12 +72,13 @@ class UnderOver(Bagging):
 
 
 @final
+@mypyc_attr(serializable=True)
 class Smote(Bagging):
     """A synthetic sample lies between a real one of class 1 and one of its recent neighbours."""
 
     def __init__(self, make: Callable[[int], Model], seed: int) -> None:
         super().__init__(make, seed, 1.0, True)
-        self._positives: Final = Memory(WINDOW)
+        self._positives = Memory(WINDOW)
         self._near = Nearest()
 
     def learn(self, x: Sample, y: i64) -> None:

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any, Final, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from vecbed_orchestrator.streams.evidence import numbers_for
 from vecbed_orchestrator.streams.model import UNTRAINED, Model, Sample, adwin_numbers
@@ -12,11 +12,12 @@ _BRANCH: Final = 4  # numbers: a feature, a threshold and two counts
 
 
 @final
+@mypyc_attr(serializable=True)
 class Borrowed(Model):
     def __init__(self, name: str, seed: int) -> None:
-        self._name: Final = name
+        self._name = name
         self._features = 0
-        self._inner: Final[Any] = river_model(name, seed)
+        self._inner: Any = river_model(name, seed)
 
     def learn(self, x: Sample, y: i64) -> None:
         self._features = len(x.values)

@@ -27,9 +27,10 @@ _MOST_NUMBERS: Final = 4 * 2**20  # 32 MiB
 
 @final
 @mypyc_attr(acyclic=True)
+@mypyc_attr(serializable=True)
 class Node:
     def __init__(self, evidence: Evidence) -> None:
-        self.evidence: Final = evidence
+        self.evidence = evidence
         self.feature: i64 = -1  # a leaf
         self.threshold = 0.0
         self.low: Node | None = None
@@ -51,6 +52,7 @@ class Node:
 
 
 @final
+@mypyc_attr(serializable=True)
 class Efdt(Model):
     def __init__(self) -> None:
         self.root: Node | None = None

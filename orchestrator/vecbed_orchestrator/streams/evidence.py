@@ -48,11 +48,12 @@ def _below(z: float) -> float:
 
 @final
 @mypyc_attr(acyclic=True)
+@mypyc_attr(serializable=True)
 class Cut:
     """`no` and `yes` are each class's samples at or below the threshold."""
 
     def __init__(self, feature: i64) -> None:
-        self.feature: Final = feature
+        self.feature = feature
         self.gain = -inf
         self.threshold = 0.0
         self.no = 0.0
@@ -61,6 +62,7 @@ class Cut:
 
 @final
 @mypyc_attr(acyclic=True)
+@mypyc_attr(serializable=True)
 class Evidence:
     """`no` and `yes` also count what was inherited from a split; `seen_*` do not."""
 
@@ -70,9 +72,9 @@ class Evidence:
         self.seen_no = 0.0
         self.seen_yes = 0.0
         self.tried_at = no + yes
-        self._features: Final = features
+        self._features = features
         blank: list[float] = [0.0, 0.0, inf, -inf] * int(2 * features)
-        self._moments: Final = vec[float](blank)
+        self._moments = vec[float](blank)
 
     def add(self, values: vec[float], y: i64) -> None:
         if y:

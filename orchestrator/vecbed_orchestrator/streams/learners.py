@@ -1,8 +1,13 @@
 """The stream paper's 45 configurations, by name."""
 
+import copyreg
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
+from typing import Any
+
+from librt.vecs import vec
+from mypy_extensions import i64
 
 from vecbed_core.errors import InputError, choices
 from vecbed_orchestrator.streams.bagging import Bagging, Smote, UnderOver
@@ -61,4 +66,21 @@ def create(name: object, seed: int) -> Model:
     if outer in _SINGLE:
         return _SINGLE[outer](seed)
     ensemble, usual = _ENSEMBLES[outer]
-    return ensemble(_SINGLE[inner or usual], seed)
+    return ensemble(partial(_member, inner or usual), seed)
+
+
+def _member(name: str, seed: int) -> Model:
+    """An ensemble keeps what makes its members, and a lambda cannot be pickled."""
+    return _SINGLE[name](seed)
+
+
+def _floats(values: list[float]) -> Any:
+    return vec[float](values)
+
+
+def _integers(values: list[int]) -> Any:
+    return vec[i64](values)
+
+
+copyreg.pickle(vec[float], lambda values: (_floats, (list(values),)))
+copyreg.pickle(vec[i64], lambda values: (_integers, (list(values),)))

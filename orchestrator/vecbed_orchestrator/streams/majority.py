@@ -7,7 +7,7 @@ joins if the vote was wrong.
 from collections.abc import Callable
 from typing import Final, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from vecbed_orchestrator.streams.model import UNTRAINED, Dice, Model, Sample
 
@@ -18,10 +18,11 @@ _THETA: Final = 0.01
 
 
 @final
+@mypyc_attr(serializable=True)
 class Majority(Model):
     def __init__(self, make: Callable[[int], Model], seed: int) -> None:
-        self._make: Final = make
-        self._dice: Final = Dice(seed)
+        self._make = make
+        self._dice = Dice(seed)
         self._samples = 0
         self.experts = [make(self._dice.seed())]
         self.weights = [1.0]

@@ -1,11 +1,14 @@
-"""What all the stream learners have in common."""
+"""What all the stream learners have in common.
+
+To be pickled, a compiled class must be `serializable` and have no `Final` attribute.
+"""
 
 from importlib import import_module
 from math import exp
 from typing import Any, Final, final
 
 from librt.vecs import vec
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from vecbed_core.draws import Draws
 
@@ -13,9 +16,10 @@ UNTRAINED: Final = -1.0  # in place of a chance
 
 
 @final
+@mypyc_attr(serializable=True)
 class Sample:
     def __init__(self, values: vec[float]) -> None:
-        self.values: Final = values
+        self.values = values
         self._features: dict[int, float] | None = None
 
     def features(self) -> dict[int, float]:
@@ -25,6 +29,7 @@ class Sample:
         return self._features
 
 
+@mypyc_attr(serializable=True)
 class Model:
     def learn(self, x: Sample, y: i64) -> None:
         raise NotImplementedError
@@ -45,9 +50,10 @@ class Model:
 
 
 @final
+@mypyc_attr(serializable=True)
 class Dice:
     def __init__(self, seed: int) -> None:
-        self._draws: Final = Draws(seed, "streams")
+        self._draws = Draws(seed, "streams")
         self._count: i64 = 0
 
     def uniform(self) -> float:
@@ -68,12 +74,13 @@ class Dice:
 
 
 @final
+@mypyc_attr(serializable=True)
 class Watch:
     """River's ADWIN, over a learner's errors."""
 
     def __init__(self) -> None:
-        self._adwin: Final[Any] = import_module("river.drift").ADWIN(delta=0.002)
-        self._update: Final[Any] = self._adwin.update
+        self._adwin: Any = import_module("river.drift").ADWIN(delta=0.002)
+        self._update: Any = self._adwin.update
 
     def changed(self, wrong: bool) -> bool:
         self._update(1.0 if wrong else 0.0)

@@ -4,7 +4,7 @@ from math import inf, sqrt
 from typing import Final, final
 
 from librt.vecs import vec
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from vecbed_orchestrator.streams.model import UNTRAINED, Model, Sample, Watch
 
@@ -13,13 +13,14 @@ WINDOW: Final = 1000
 
 
 @final
+@mypyc_attr(serializable=True)
 class Nearest:
     """The K nearest that have been offered, nearest first. Of equals, the first offered stays."""
 
     def __init__(self) -> None:
-        self.squares: Final = vec[float]([inf] * K)
-        self.labels: Final = vec[i64]([0] * K)
-        self.places: Final = vec[i64]([0] * K)
+        self.squares = vec[float]([inf] * K)
+        self.labels = vec[i64]([0] * K)
+        self.places = vec[i64]([0] * K)
         self.count: i64 = 0
 
     def offer(self, square: float, label: i64, place: i64) -> None:
@@ -41,16 +42,17 @@ class Nearest:
 
 
 @final
+@mypyc_attr(serializable=True)
 class Memory:
     """Samples from the oldest to the newest, in a ring."""
 
     def __init__(self, room: i64) -> None:
         self.size: i64 = 0
-        self._room: Final = room
+        self._room = room
         self._first: i64 = 0
         self._width: i64 = 0
         self._values = vec[float]()
-        self._labels: Final = vec[i64]([0] * int(room))
+        self._labels = vec[i64]([0] * int(room))
 
     def add(self, values: vec[float], label: i64) -> None:
         if not self._width:
@@ -110,10 +112,11 @@ class Memory:
 
 
 @final
+@mypyc_attr(serializable=True)
 class Knn(Model):
     def __init__(self, adaptive: bool) -> None:
-        self.memory: Final = Memory(WINDOW)
-        self._watch: Final = Watch() if adaptive else None
+        self.memory = Memory(WINDOW)
+        self._watch = Watch() if adaptive else None
 
     def chance(self, x: Sample) -> float:
         return self.memory.nearest(x.values).vote(False)

@@ -8,7 +8,7 @@ from math import inf
 from typing import Final, final
 
 from librt.vecs import vec
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from vecbed_orchestrator.streams.evidence import (
     GRACE,
@@ -25,12 +25,13 @@ _MOST_RULES: Final = 1000
 
 
 @final
+@mypyc_attr(serializable=True)
 class Rule:
     """It covers what is above `lows` and not above `highs`, in every feature."""
 
     def __init__(self, features: i64) -> None:
-        self.lows: Final = vec[float]([-inf] * int(features))
-        self.highs: Final = vec[float]([inf] * int(features))
+        self.lows = vec[float]([-inf] * int(features))
+        self.highs = vec[float]([inf] * int(features))
         self.evidence = Evidence(features, 0.0, 0.0)
 
     def covers(self, values: vec[float]) -> bool:
@@ -41,9 +42,10 @@ class Rule:
 
 
 @final
+@mypyc_attr(serializable=True)
 class Rules(Model):
     def __init__(self) -> None:
-        self.rules: Final[list[Rule]] = []  # the default is the last
+        self.rules: list[Rule] = []  # the default is the last
 
     def chance(self, x: Sample) -> float:
         if not self.rules:

@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Any, Final, final
 
 from librt.vecs import vec
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from vecbed_orchestrator.streams.model import Dice, Model, Sample
 from vecbed_orchestrator.streams.neighbours import K, Memory, Nearest
@@ -22,11 +22,12 @@ _LEAST_SHORT: Final = 50
 
 
 @final
+@mypyc_attr(serializable=True)
 class _Record:
     """Whether each of the latest predictions was right."""
 
     def __init__(self) -> None:
-        self._marks: Final[deque[bool]] = deque()
+        self._marks: deque[bool] = deque()
         self.right = 0
 
     def add(self, chance: float, y: i64, most: i64) -> None:
@@ -43,12 +44,13 @@ class _Record:
 
 
 @final
+@mypyc_attr(serializable=True)
 class SamKnn(Model):
     def __init__(self, seed: int) -> None:
-        self.short: Final = Memory(_ROOM + 1)
-        self.long: Final = Memory(2 * _ROOM)
-        self._dice: Final = Dice(seed)
-        self._records: Final = [_Record(), _Record(), _Record()]  # short, both, long
+        self.short = Memory(_ROOM + 1)
+        self.long = Memory(2 * _ROOM)
+        self._dice = Dice(seed)
+        self._records = [_Record(), _Record(), _Record()]  # short, both, long
         self._halves: list[_Record] = []  # of the whole short-term memory, its newer half, ...
 
     def chance(self, x: Sample) -> float:

@@ -47,7 +47,7 @@ class Learner(NativePricing):
             if self._model["apps"] != self._apps:
                 raise InputError(f"model: it was trained for the apps {self._model['apps']!r:.80}.")
             least, most = (Offer(*models.numbers(end, ACTIONS)) for end in self._model["offers"])
-            self._ranges = MarketSetup([], 0, 0.0, 0.0, least, most, 0)
+            self._ranges = MarketSetup([], 0, 0.0, 0.0, least, most, 0, setup.draws)
             self._adopt(self._model["actor"])
 
     def begin(self, may_wait: bool) -> None:

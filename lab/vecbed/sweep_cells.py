@@ -1,0 +1,166 @@
+"""A sweep's folder, where each cell's summary is kept.
+
+A cell's file is named by a hash of its scenario, its policy's code and the vecbed that ran it, and
+it records the data files that the policy read. So a sweep resumes where it stopped, and never
+takes an old answer for a changed question.
+"""
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from vecbed import folder
+from vecbed_core import scenario_file
+from vecbed_core.errors import InputError
+from vecbed_core.scenario import Scenario
+from vecbed_deploy import survey
+from vecbed_orchestrator.data_files import Digests
+
+FORMAT_VERSION = 1
+type Summary = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class UserPolicy:
+    pickled: bytes  # with its code, for a worker
+    digest: str
+    files_read: Digests  # as it was loaded
+
+
+@dataclass(frozen=True)
+class Cell:
+    factors: dict[str, Any]  # policy first
+    scenario: Scenario
+    policy: UserPolicy
+    files_named: list[str]
+
+    @cached_property
+    def key(self) -> str:
+        return _key(_this_vecbed(), self.scenario.model_dump_json(), self.policy.digest)
+
+    def __str__(self) -> str:
+        values = self.factors | {"seed": self.scenario.seed}
+        return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+class CellStore:
+    """`summaries` has those of the `cells` that are known, by key."""
+
+    def __init__(self, path: Path, cells: list[Cell]) -> None:
+        self.path = path
+        self.notes: list[str] = []
+        by_maker = self._read(cells)
+        self.summaries = by_maker.pop(_this_vecbed(), {})
+        if len(self.summaries) == len(cells):
+            return
+        # Another vecbed's model may differ, so its cells are used only if they are the whole sweep.
+        for maker, summaries in by_maker.items():
+            if len(summaries) == len(cells):
+                self.summaries = summaries
+                self.notes = [
+                    f"These results are vecbed {maker}'s. For this one's, use a new folder."
+                ]
+                return
+            self.notes.append(
+                f"{len(summaries):,} cells of vecbed {maker} are run again, so that all have one "
+                "model. Their files stay."
+            )
+
+    def check_data(self, digests_now: Callable[[list[str]], Digests]) -> None:
+        """Refuse to go on if a file that a policy read has changed."""
+        read = [each.get("policy_files", {}) for each in self.summaries.values()]
+        now = digests_now(sorted({path for files in read for path in files})) if any(read) else {}
+        for path in (path for files in read for path in files if files[path] != now[path]):
+            raise InputError(
+                f"out: {self.path} holds results of a policy that read {path}, which has changed "
+                "since. vecbed never overwrites results: choose another folder."
+            )
+
+    def add(self, cell: Cell, summary: Summary) -> None:
+        summary["policy_files"] |= cell.policy.files_read
+        kept = {
+            "made_by": _this_vecbed(),
+            "scenario": cell.scenario.model_dump(),
+            "summary": summary,
+        }
+        folder.replace(self.path / "cells" / f"{cell.key}.json", json.dumps(kept), durable=True)
+        self.summaries[cell.key] = summary
+
+    def _read(self, cells: list[Cell]) -> dict[str, dict[str, Summary]]:
+        """The folder's summaries, by the vecbed that made them and then by their cell's key."""
+
+        @cache
+        def by_settings() -> dict[str, list[Cell]]:
+            found = defaultdict(list)
+            for cell in cells:
+                found[_settings(cell.scenario)].append(cell)
+            return found
+
+        keys, others = {cell.key for cell in cells}, 0
+        by_maker: dict[str, dict[str, Summary]] = defaultdict(dict)
+        for file in self.path.glob("cells/*.json"):
+            try:
+                kept = json.loads(file.read_bytes())
+                summary, settings = kept["summary"], kept["scenario"]
+                maker = kept.get("made_by", summary["vecbed_version"])
+            except ValueError, LookupError, TypeError:
+                file.unlink()  # a crash left it empty or cut short, and its cell is run again
+                continue
+            matches = [file.stem] if file.stem in keys else []
+            if not matches and maker != _this_vecbed():
+                text, scenario = to_json(settings).decode(), scenario_file.load(settings, (), False)
+                alike = by_settings().get(_settings(scenario), [])
+                matches = [x.key for x in alike if _key(maker, text, x.policy.digest) == file.stem]
+            by_maker[maker] |= dict.fromkeys(matches, summary)
+            others += not matches
+        if others:
+            raise InputError(
+                f"out: {self.path} holds {others:,} results of other settings or policy code. "
+                "To extend that sweep, repeat its policies, values and seeds. vecbed never "
+                "overwrites results, so otherwise choose another folder."
+            )
+        return by_maker
+
+
+@contextlib.contextmanager
+def claimed(path: Path, cells: list[Cell]) -> Iterator[CellStore]:
+    """A new folder, or that of an earlier sweep whose results are all part of this one."""
+    marker = path / "sweep.json"
+    if not marker.exists():
+        folder.check(path)
+        with contextlib.suppress(FileExistsError):
+            folder.create(
+                marker, json.dumps({"format_version": FORMAT_VERSION}) + "\n", durable=True
+            )
+    with marker.open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"out: another sweep is writing to {path}.") from None
+        for draft in [*path.glob(".*.part"), *path.glob("cells/.*.part")]:  # of one that was killed
+            os.unlink(draft)
+        yield CellStore(path.resolve(), cells)
+
+
+@cache
+def _this_vecbed() -> str:
+    return str(survey.installed())
+
+
+def _key(maker: str, scenario_json: str, policy_digest: str) -> str:
+    return hashlib.sha256(f"{maker}{scenario_json}{policy_digest}".encode()).hexdigest()[:24]
+
+
+def _settings(scenario: Scenario) -> str:
+    """Without what each release works out afresh from the scenario's files."""
+    return scenario.model_dump_json(exclude={"inputs": {"files", "present", "task_rate"}})
