@@ -130,7 +130,7 @@ def test_the_same_for_pricing(virtual, streaming):
     expected = virtual("cell-v", policy=Local).summary
     with serving(answer, streaming) as server:
         found = virtual("cell-v", policy=server.url).summary
-    whose = {"policy": "", "policy_digest": ""}
+    whose = {"policy": "", "policy_digest": "", "policy_files": {}}
     assert found | whose == expected | whose
     assert {"blocked", "declined"} <= {*found["failed"]}
     replies = [each for each in server.news if isinstance(each, pb.Reply)]

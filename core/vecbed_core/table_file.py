@@ -144,7 +144,7 @@ class Table:
 
     def _no_header(self) -> InputError:
         return InputError(
-            f"{self.path} has no header. It needs a first row that names the columns."
+            f"{self.path} has no header. It needs a header row to name its columns."
         )
 
     def _ends_in_totals(self) -> bool:
