@@ -4,12 +4,12 @@ The sweep's report has the paper's Figures 4 to 11. Run it again to resume.
 """
 
 import argparse
-from pathlib import Path
 from functools import partial
+from pathlib import Path
 
 import vecbed
-from measure import for_this_code
 from means import mean, print_table
+from measure import for_this_code
 
 PROPOSED = ["ucb", "softmax", "ucb-app", "softmax-app", "sgd-arm", "sgd-app"]
 BASELINES = ["mab", "game-theory", "predictive", "ml-based"]

@@ -42,7 +42,9 @@ def menus(cell: str) -> list[np.ndarray]:
     for (gips, mhz), app in product(allocations, world.apps):
         free = Offer(gips, mhz, 0)
         worth = [
-            x.reservation_price(app.complexity, free) if x.respond(app.complexity, free) == SOLD else 0
+            x.reservation_price(app.complexity, free)
+            if x.respond(app.complexity, free) == SOLD
+            else 0
             for x in devices
         ]
         accepts = prices[:, None] <= np.array(worth)

@@ -1,14 +1,13 @@
 """The `edgecloudsim` preset beside results measured with EdgeCloudSim itself."""
 
 import argparse
-from pathlib import Path
 import csv
 from pathlib import Path
 from statistics import fmean
 
 import vecbed
-from measure import for_this_code
 from means import print_table, values
+from measure import for_this_code
 
 POLICIES = ["random", "predictive", "game-theory", "mab"]
 VEHICLES = [500, 900, 1300, 1700]

@@ -199,7 +199,11 @@ def test_hosts_joined_by_the_wire_charge_a_time_out_as_the_virtual_clock_does(vi
         ({"links.wan.bandwidth": "2 Mbps"}, 1, "at the WAN: .* links.wan.bandwidth = 2 Mbps"),
         ({"links.wlan.bandwidth": "0.2 Mbps"}, 1, "WLANs: .* links.wlan.bandwidth = 0.2 Mbps"),
         ({"links.cellular.loss": "30%"}, 2, "cellular link: .* links.cellular.loss = 30%"),
-        ({"edge.speed": "1500 MIPS", "edge.vms": 1, "timeouts.task": "1 h", "road.rsus": 4}, 0, "edge servers: no VM had room. .* edge.speed = 1500 MIPS"),
+        (
+            {"edge.speed": "1500 MIPS", "edge.vms": 1, "timeouts.task": "1 h", "road.rsus": 4},
+            0,
+            "edge servers: no VM had room. .* edge.speed = 1500 MIPS",
+        ),
         ({"cloud.speed": "100 MIPS"}, 1, "the cloud: no result .* cloud.speed = 100 MIPS"),
         ({"events": [{"at": 0, "what": "cloud-down"}]}, 2, r"the cloud: .* \(cloud down\)"),
         ({}, 3, "closed route. See onboard.open = False"),

@@ -143,9 +143,7 @@ class Table:
             raise self._no_header()
 
     def _no_header(self) -> InputError:
-        return InputError(
-            f"{self.path} has no header. It needs a header row to name its columns."
-        )
+        return InputError(f"{self.path} has no header. It needs a header row to name its columns.")
 
     def _ends_in_totals(self) -> bool:
         """A site, too, may be called Total. So each of the row's numbers must be a sum."""
