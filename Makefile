@@ -16,7 +16,7 @@ ROOTS := proto core loadgen services orchestrator deploy lab
 SOURCES := setup.py $(shell find $(ROOTS) -name __pycache__ -prune -o -type f -print)
 PACKAGES := $(notdir $(wildcard $(addsuffix /vecbed*,$(ROOTS))))
 
-.PHONY: run test rl streams lint install dev proto lock clean
+.PHONY: run test rl streams lint install dev golden proto lock clean
 
 run: install
 	$(BIN)/vecbed run $(ARGS)
@@ -46,6 +46,9 @@ dev:
 proto: $(VENV)/.test
 	PATH="$(abspath $(BIN)):$$PATH" python -m grpc_tools.protoc -Iproto --python_out=proto \
 		--grpc_python_out=proto --mypy_out=proto --mypy_grpc_out=proto proto/vecbed_proto/*.proto
+
+golden: $(VENV)/.test install
+	$(BIN)/python tests/test_golden.py >tests/golden.json
 
 # Needs uv. Add ARGS=--upgrade to move to newer releases.
 lock:
