@@ -12,11 +12,12 @@ PIP := $(BIN)/python -m pip install $(QUIET) -c requirements.lock
 # The packages that pyproject.toml lists under $(1).
 listed = $$($(BIN)/python -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["project"]$(1))')
-ROOTS := proto core loadgen services orchestrator deploy lab
+ROOTS := $(foreach package,$(wildcard */vecbed*/__init__.py),$(firstword $(subst /, ,$(package))))
 SOURCES := setup.py $(shell find $(ROOTS) -name __pycache__ -prune -o -type f -print)
-PACKAGES := $(notdir $(wildcard $(addsuffix /vecbed*,$(ROOTS))))
+# The source as it is, with nothing compiled or installed.
+INTERPRETED = PYTHONPATH=$$(echo $(abspath $(ROOTS)) | tr ' ' :)
 
-.PHONY: run test rl streams lint install dev golden proto lock clean
+.PHONY: run test rl streams lint install dev quick golden generate lock clean
 
 run: install
 	$(BIN)/vecbed run $(ARGS)
@@ -33,22 +34,31 @@ streams: install $(VENV)/.streams
 lint: $(VENV)/.lint $(VENV)/.rl $(VENV)/.streams
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict $(addprefix -p ,$(PACKAGES))
-	PYTHONPATH=$$(echo $(ROOTS) | tr ' ' :) $(BIN)/lint-imports
+	$(BIN)/mypy --strict
+	$(INTERPRETED) $(BIN)/lint-imports
 
 install: $(VENV)/.installed
 
 # An interpreted install that follows your edits.
-dev:
-	$(MAKE) VENV=.venv-dev .venv-dev/.created
-	.venv-dev/bin/python -m pip install --quiet -c requirements.lock -e '.[test,lint]'
+dev: .venv-dev/.editable
 
-proto: $(VENV)/.test
-	PATH="$(abspath $(BIN)):$$PATH" python -m grpc_tools.protoc -Iproto --python_out=proto \
+# The tests that need no Ray, browser or long run, on that install.
+quick: dev
+	.venv-dev/bin/pytest -q -n 2 -m 'not (live or browser or slow)' $(ARGS)
+
+.venv-dev/.editable: pyproject.toml requirements.lock .python-version
+	$(MAKE) --no-print-directory VENV=.venv-dev .venv-dev/.created
+	.venv-dev/bin/python -m pip install $(QUIET) -c requirements.lock -e '.[test,lint]'
+	@touch $@
+
+# The gRPC stubs, from the contracts; and the frames' codec, from the message classes.
+generate: dev
+	PATH="$(abspath .venv-dev/bin):$$PATH" python -m grpc_tools.protoc -Iproto --python_out=proto \
 		--grpc_python_out=proto --mypy_out=proto --mypy_grpc_out=proto proto/vecbed_proto/*.proto
+	.venv-dev/bin/python tools/generate_codec.py services/vecbed_services/transport/codec.py
 
-golden: $(VENV)/.test install
-	$(BIN)/python tests/test_golden.py >tests/golden.json
+golden: dev
+	.venv-dev/bin/python tests/model/test_golden.py >tests/model/golden.json
 
 # Needs uv. Add ARGS=--upgrade to move to newer releases.
 lock:

@@ -19,25 +19,21 @@ if sysconfig.get_python_version() != VERSION:
         f"{sysconfig.get_python_version()}. For an environment: uv venv --seed --python {VERSION}"
     )
 
-ROOTS = ["proto", "core", "loadgen", "services", "orchestrator", "deploy", "lab"]
+ROOTS = sorted({str(path.parents[1]) for path in Path().glob("*/vecbed*/__init__.py")})
+# By package. Pydantic needs its annotations as they are written, so no settings are among them.
 COMPILED = {
-    "core/vecbed_core": (
-        "agenda draws faults heap layout messages meter register road rows runtime sharing task "
-        "task_map tournament vm world inputs/attachment links/[a-z]* market/messages "
-        "market/rows market/stock market/terms market/world"
-    ),
-    "loadgen/vecbed_loadgen": "block energy fleet replay sampler script tide workload "
-    "market/[a-z]*",
-    "services/vecbed_services": "cloud columns live_runtime rsu server wire market/rsu market/wire",
-    "orchestrator/vecbed_orchestrator": (
-        "answers desk guard live_desk orchestrator policy shadow_price "
-        "policies/[a-z]* "
-        "market/broker market/policy market/policies/[a-z]* "
-        "streams/bagging streams/borrowed streams/efdt streams/evidence streams/majority "
-        "streams/model streams/neighbours streams/rules streams/sam"
-    ),
-    "deploy/vecbed_deploy": "assembly",
+    "vecbed_core": "engine/* physical/**/* */messages */rows */world offloading/task "
+    "market/capacity market/terms",
+    "vecbed_loadgen": "**/*",
+    "vecbed_services": "*/rsu offloading/cloud offloading/server transport/codec "
+    "transport/live_runtime transport/wire",
+    "vecbed_orchestrator": "base_policy guard node shadow_price runners/* */node */guard */policy "
+    "offloading/recent_tasks */policies/* */policies/*/* learners/*",
+    "vecbed_deploy": "assembly",
+    "vecbed": "inputs/attachment",
 }
+# These spend their time in libraries, or hold what must be pickled or subclassed.
+INTERPRETED = {"__init__", "configurations", "fitting", "posterior", "progress", "trainer"}
 # Told that these mean an error, the C compiler keeps their paths out of the hot code's way.
 COLD = """
 struct _object;
@@ -63,17 +59,21 @@ def extensions() -> list:
         return []
     from mypyc.build import mypycify
 
-    paths = [
+    paths = {
         str(path)
-        for folder, names in COMPILED.items()
-        for name in names.split()
-        for path in sorted(Path(folder).glob(f"{name}.py"))
-        if path.stem != "settings"  # pydantic needs its annotations as they are written
-    ]
-    # The build has none of the run-time dependencies; `make lint` checks types with all of them.
+        for package, patterns in COMPILED.items()
+        for pattern in patterns.split()
+        for path in sorted(Path().glob(f"*/{package}/{pattern}.py"))
+        if path.stem not in INTERPRETED
+    }
+    # It reads no installed library, as some hang it. `make lint` checks types with all of them.
     os.environ["MYPYPATH"] = os.pathsep.join(ROOTS)
     flags = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
-    modules = mypycify([*flags, *paths], group_name="vecbed_core._compiled", debug_level="0")
+    flags += ["--no-site-packages", "--cache-dir=build/mypy"]
+    flags += ["--disable-error-code=overload-cannot-match"]  # gRPC's stubs, without their library
+    modules = mypycify(
+        [*flags, *sorted(paths)], group_name="vecbed_core._compiled", debug_level="0"
+    )
     header = Path("build", "cold.h")
     header.write_text(COLD)
     for module in modules:

@@ -15,7 +15,8 @@ import numpy as np
 
 from cells import CELLS, each, virtual
 from means import print_table
-from vecbed import Arrival, MarketSetup, MarketView, Offer, PricingPolicy, Reply, in_memory
+from vecbed import Arrival, MarketSetup, MarketView, Offer, PricingPolicy, Reply
+from vecbed.running import in_memory
 from vecbed_core.market.terms import SOLD
 from vecbed_core.market.world import MarketWorld
 from vecbed_loadgen.market.device import Population

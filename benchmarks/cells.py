@@ -3,18 +3,18 @@
 import hashlib
 import json
 from collections.abc import Callable
-from concurrent.futures import as_completed
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from loky import get_reusable_executor
-
 from measure import for_this_code
-from vecbed import folder
-from vecbed.display import progress_bars
-from vecbed.resolving import resolved
-from vecbed_core import scenario_file
-from vecbed_core.scenario import Scenario
+from vecbed.inputs import scenario_file
+from vecbed.running.console import progress_bars
+from vecbed.running.interrupts import Interrupts
+from vecbed.running.resolve import resolved
+from vecbed.studies.jobs import ResumableJobs
+from vecbed.studies.workers import LocalWorkers
+from vecbed_core.config.scenario import Scenario
 
 # $ for each arrival, from a separate numpy model of the same market, over five seeds of a million
 # arrivals. The baselines here are checked against them.
@@ -35,17 +35,12 @@ def virtual(cell: str, settings: dict[str, Any]) -> Scenario:
 
 def each(job: Callable[..., Any], cases: list[tuple], out: Path) -> list[Any]:
     """`job(*case)` for each case, on every core. Results are kept, and not redone."""
-    out = for_this_code(out)
-    names = [json.dumps([job.__name__, case]).encode() for case in cases]
-    files = [out / f"{hashlib.sha256(name).hexdigest()[:24]}.json" for name in names]
-    workers = get_reusable_executor(env={"OPENBLAS_NUM_THREADS": "1"})
-    going = {
-        workers.submit(job, *case): file
-        for case, file in zip(cases, files, strict=True)
-        if not file.exists()
-    }
-    with progress_bars(quiet=False) as watch:
-        for done, future in enumerate(as_completed(going), 1 + len(cases) - len(going)):
-            folder.replace(going[future], json.dumps(future.result()), durable=True)
-            watch(job.__name__, done / len(cases))
-    return [json.loads(file.read_text()) for file in files]
+    keys = [hashlib.sha256(json.dumps(case).encode()).hexdigest()[:24] for case in cases]
+    jobs = ResumableJobs(for_this_code(out) / job.__name__)
+    with Interrupts() as interrupts, progress_bars(quiet=False) as watch:
+        by_key, show = dict(zip(keys, cases, strict=True)), partial(watch, job.__name__)
+        failures = jobs.run(job, by_key, LocalWorkers(None), show, interrupts)
+    interrupts.check()
+    if failures:
+        raise SystemExit(next(iter(failures.values())))
+    return [jobs.answers[key] for key in keys]

@@ -28,15 +28,14 @@ import vecbed.gym
 import vecbed.streams
 from means import print_table
 from measure import VECBED, require_compiled
-from vecbed.offloading import ml_fit  # noqa: F401 - so that no call below pays for its imports
-from vecbed_orchestrator.built_in import BY_KIND
+from vecbed_orchestrator.loading.registry import POLICY_KINDS
 
 SCENARIOS = {"offloading": "../road.yaml", "market": "../market.yaml"}
 OWN = {"offloading": "../road/policy.py:MyPolicy", "market": "../market/policy.py:MyPolicy"}
 TRAINED = ["ppo", "mb-ppo", "adrap"]  # run from a saved file; their training has rows of its own
 
 
-class Case(NamedTuple):
+class PendingDecision(NamedTuple):
     """`work(size)` is timed, in a new folder, after `prepare(size)`. It may return a remark."""
 
     feature: str
@@ -51,34 +50,38 @@ def cli(command: str) -> None:
     subprocess.run([VECBED, *command.split()], check=True, stdout=subprocess.DEVNULL)
 
 
-def both(feature: str, small: str, command: str, call: Callable, **more: object) -> Iterator[Case]:
+def both(
+    feature: str, small: str, command: str, call: Callable, **more: object
+) -> Iterator[PendingDecision]:
     """In `command`, {n} is the size, and {60n} is 60 times that."""
 
     def typed(size: int) -> None:
         cli(re.sub(r"\{(\d*)n\}", lambda match: str(int(match[1] or 1) * size), command))
 
-    yield Case(feature, "CLI", small, typed, **more)
-    yield Case(feature, "Python", small, call, **more)
+    yield PendingDecision(feature, "CLI", small, typed, **more)
+    yield PendingDecision(feature, "Python", small, call, **more)
 
 
-def start_up() -> Iterator[Case]:
+def start_up() -> Iterator[PendingDecision]:
     for command, target in [
         ("--help", "; target 0.3 s"),
         ("policies", ""),
         ("init", ""),
         ("run --clock virtual", "; target 2 s"),
     ]:
-        yield Case(
+        yield PendingDecision(
             f"Start-up: `{command}`{target}", "CLI", "", lambda _, c=command: cli(c), sizes=(1,)
         )
     code = [sys.executable, "-c", "from vecbed import Policy, run"]
-    yield Case("Start-up: imports", "Python", "", lambda _: subprocess.run(code), sizes=(1,))
+    yield PendingDecision(
+        "Start-up: imports", "Python", "", lambda _: subprocess.run(code), sizes=(1,)
+    )
 
 
 def _policies() -> Iterator[tuple[str, str, str]]:
     """Each one's kind, label, and name as a user gives it."""
-    for kind, names in BY_KIND.items():
-        for name in names:
+    for kind, each in POLICY_KINDS.items():
+        for name in each.built_in:
             yield kind, f"`{name}`", f"../{name}.json" if name in TRAINED else name
         yield kind, f"a user's {kind} class", OWN[kind]
 
@@ -112,23 +115,23 @@ def _health(summary: dict) -> str:
     return f"p99 {decision:.3g} ms deciding, {lateness:.3g} ms late{verdict}"
 
 
-def virtual() -> Iterator[Case]:
+def virtual() -> Iterator[PendingDecision]:
     for kind, label, policy in _policies():
         command = f"run {SCENARIOS[kind]} --policy {policy} --duration {{60n}}s"
         call, prepare = partial(_virtual, kind, policy, 60), partial(_saved, policy)
         yield from both(f"Virtual: {label}", "60 s", command, call, prepare=prepare)
 
 
-def live() -> Iterator[Case]:
+def live() -> Iterator[PendingDecision]:
     for kind, label, policy in _policies():
         work, prepare = partial(_live, kind, policy), partial(_saved, policy)
-        yield Case(f"Live: {label}", "CLI", "6 s, scale 1", work, prepare)
+        yield PendingDecision(f"Live: {label}", "CLI", "6 s, scale 1", work, prepare)
 
     def call(size: int) -> str:
         run = vecbed.run(SCENARIOS["offloading"], clock="live", duration=6, scale=size, quiet=True)
         return _health(run.summary)
 
-    yield Case("Live: `toll`", "Python", "6 s, scale 1", call)
+    yield PendingDecision("Live: `toll`", "Python", "6 s, scale 1", call)
     command = f"stress {SCENARIOS['offloading']} --shape soak --rate {{1000n}} --duration 4s"
     yield from both(
         "Stress: a soak",
@@ -140,17 +143,17 @@ def live() -> Iterator[Case]:
     )
 
 
-def remote() -> Iterator[Case]:
+def remote() -> Iterator[PendingDecision]:
     for form in ("unary", "streaming"):
         with servers.started(form) as url:
             feature = f"a {form} server"
-            yield Case(
+            yield PendingDecision(
                 f"Virtual: {feature}", "gRPC", "10 s", partial(_virtual, "offloading", url, 10)
             )
-            yield Case(
+            yield PendingDecision(
                 f"Live: {feature}", "gRPC", "6 s, scale 1", partial(_live, "offloading", url)
             )
-            yield Case(
+            yield PendingDecision(
                 f"Check: {feature}", "gRPC", "", lambda _, u=url: cli(f"check {u}"), sizes=(1,)
             )
     own = OWN["offloading"]
@@ -159,7 +162,7 @@ def remote() -> Iterator[Case]:
     )
 
 
-def agents() -> Iterator[Case]:
+def agents() -> Iterator[PendingDecision]:
     def steps(name: str, kind: str, size: int) -> str:
         env, started_s = gymnasium.make(f"vecbed/{name}-v0", scenario=SCENARIOS[kind]), monotonic()
         env.reset(seed=1)
@@ -171,10 +174,12 @@ def agents() -> Iterator[Case]:
         return f"{30_000 * size / (monotonic() - started_s):,.0f} steps/s"
 
     for name, kind in (("Offloading", "offloading"), ("Pricing", "market")):
-        yield Case(f"Agent: {kind}", "Gymnasium", "30,000 steps", partial(steps, name, kind))
+        yield PendingDecision(
+            f"Agent: {kind}", "Gymnasium", "30,000 steps", partial(steps, name, kind)
+        )
 
 
-def comparing() -> Iterator[Case]:
+def comparing() -> Iterator[PendingDecision]:
     road, names = SCENARIOS["offloading"], ["toll", "ucb-app", "random"]
     yield from both(
         "Sweep",
@@ -193,10 +198,10 @@ def comparing() -> Iterator[Case]:
     def folders() -> list[str]:
         return [*map(str, Path("in").iterdir())]
 
-    yield Case(
+    yield PendingDecision(
         "Report: comparing", "CLI", "3 runs", lambda _: cli(f"report {' '.join(folders())}"), runs
     )
-    yield Case(
+    yield PendingDecision(
         "Report: comparing",
         "Python",
         "3 runs",
@@ -210,10 +215,12 @@ def comparing() -> Iterator[Case]:
         table, page = (Path("out", name).stat() for name in ("tasks.parquet", "report.html"))
         return f"report in {page.st_mtime - table.st_mtime:.2f} s, {page.st_size / 1e6:.1f} MB"
 
-    yield Case("Report: with its run; targets 15 s and 10 MB", "CLI", "1 million tasks", large)
+    yield PendingDecision(
+        "Report: with its run; targets 15 s and 10 MB", "CLI", "1 million tasks", large
+    )
 
 
-def training() -> Iterator[Case]:
+def training() -> Iterator[PendingDecision]:
     market = SCENARIOS["market"]
     for name in ["thompson", *TRAINED]:
         yield from both(
@@ -237,7 +244,7 @@ def _recorded(size: int) -> None:
     vecbed.run(SCENARIOS["offloading"], policy="random", duration=300 * size, out="run", quiet=True)
 
 
-def streams() -> Iterator[Case]:
+def streams() -> Iterator[PendingDecision]:
     road, module, learners = SCENARIOS["offloading"], vecbed.streams, "LB+EFDT,HT,kNN"
     yield from both(
         "Streams: record",
@@ -261,8 +268,10 @@ def streams() -> Iterator[Case]:
     )
 
 
-def inputs() -> Iterator[Case]:
-    def loading(feature: str, small: str, key: str, name: str, prepare: Callable) -> Iterator[Case]:
+def inputs() -> Iterator[PendingDecision]:
+    def loading(
+        feature: str, small: str, key: str, name: str, prepare: Callable
+    ) -> Iterator[PendingDecision]:
         road = SCENARIOS["offloading"]
         command = f"run {road} --set {key}={name} --duration 5s"
         call = partial(vecbed.run, road, set={key: name}, duration=5, quiet=True)
@@ -282,7 +291,7 @@ def inputs() -> Iterator[Case]:
     )
 
 
-def timed(case: Case) -> list[str]:
+def timed(case: PendingDecision) -> list[str]:
     times_s, remark = [], ""
     for size in case.sizes:
         with tempfile.TemporaryDirectory(dir=".") as folder, contextlib.chdir(folder):

@@ -8,8 +8,8 @@ from loky import get_reusable_executor
 
 from means import print_table
 from random_scenarios import best_split
-from vecbed import in_memory
-from vecbed_core import scenario_file
+from vecbed.inputs import scenario_file
+from vecbed.running import in_memory
 
 PRESETS, SEEDS = ["edgecloudsim", "highway"], range(1, 6)
 FAULT_S = 240

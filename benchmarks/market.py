@@ -11,8 +11,8 @@ from statistics import fmean, median
 from ceiling import ceilings
 from cells import CELLS, REFERENCE, each, virtual
 from means import print_table
-from vecbed import in_memory
-from vecbed.training import learned
+from vecbed.running import in_memory
+from vecbed.studies.training import learned
 
 CHECKPOINTS = dict.fromkeys(CELLS, 3000) | dict.fromkeys(CELLS[1:4], 1000)
 COMMON_TRACE = {"seed": 1000, "arrivals": 300_000}

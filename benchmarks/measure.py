@@ -18,7 +18,7 @@ import numpy as np
 import psutil
 import pyarrow.parquet as pq
 
-from vecbed_deploy import survey
+from vecbed_deploy import version_check
 
 VECBED = str(Path(sys.executable).with_name("vecbed"))
 
@@ -44,7 +44,9 @@ class Measured:
 def for_this_code(out: Path) -> Path:
     """A folder under `out` for results that a study resumes from. Any edit gives another."""
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    return out / hashlib.sha256(repr([survey.installed(), sources]).encode()).hexdigest()[:12]
+    return (
+        out / hashlib.sha256(repr([version_check.installed(), sources]).encode()).hexdigest()[:12]
+    )
 
 
 def require_compiled() -> None:

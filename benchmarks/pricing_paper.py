@@ -13,9 +13,10 @@ import numpy as np
 from ceiling import ceilings
 from cells import CELLS, each, virtual
 from means import print_table
-from vecbed import in_memory, report
-from vecbed.estimates import interval
-from vecbed.figures import COLOURS, plot
+from vecbed.report import pages
+from vecbed.report.plots import COLOURS, plot
+from vecbed.running import in_memory
+from vecbed.studies.comparison.estimates import interval
 from vecbed_core.market.rows import OFFERED
 from vecbed_core.market.terms import SOLD
 
@@ -122,7 +123,7 @@ def main() -> None:
         runs = results[index :: len(pairs)]
         columns = {key: np.array([one[key] for one in runs]) for key in runs[0]}
         study.setdefault(cell, {})[policy] = columns
-    page = report.page(
+    page = pages.page(
         "comparison.html",
         policies=[f"The pricing paper's study: {seeds} seeds of {arrivals:,} arrivals"],
         runs=[],

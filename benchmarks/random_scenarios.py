@@ -10,8 +10,8 @@ from statistics import fmean
 
 from loky import get_reusable_executor
 
-from vecbed import in_memory
-from vecbed_core import scenario_file
+from vecbed.inputs import scenario_file
+from vecbed.running import in_memory
 
 ROUTES = "edge", "cloud_rsu", "cloud_cellular"
 LEAST_GAIN = 0.02
@@ -20,12 +20,12 @@ type Split = tuple[tuple[int, ...], ...]  # for each app, the twentieths of it o
 
 def draw(number: int) -> dict:
     """Either preset, with 2 to 5 apps of its own, and capacities a half to twice the preset's."""
-    dice = random.Random(number)
+    rng = random.Random(number)
 
     def between(low: float, high: float) -> float:
-        return round(exp(dice.uniform(log(low), log(high))), 2)
+        return round(exp(rng.uniform(log(low), log(high))), 2)
 
-    weights = [dice.randint(1, 4) for _ in range(dice.randint(2, 5))]
+    weights = [rng.randint(1, 4) for _ in range(rng.randint(2, 5))]
     apps = {}
     for index, weight in enumerate(weights):
         length = between(2000, 25_000)
@@ -38,14 +38,14 @@ def draw(number: int) -> dict:
             "edge_share": f"{length / 500:.1f}%",
             "cloud_share": f"{length / 2500:.1f}%",
             "deadline": f"{between(0.4, 2)} s",
-            "sensitivity": round(dice.uniform(0.2, 0.9), 2),
+            "sensitivity": round(rng.uniform(0.2, 0.9), 2),
         }
     preset = ("highway", "edgecloudsim")[number % 2]
     base = scenario_file.load(preset)
     return {
         "preset": preset,
         "clock": "virtual",
-        "vehicles": dice.randint(600, 2100),
+        "vehicles": rng.randint(600, 2100),
         "duration": "180 s",
         "warmup": "60 s",
         "apps": apps,

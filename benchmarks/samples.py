@@ -19,14 +19,14 @@ _OTHER_ATTRIBUTES = (
 
 def scenarios(seed: int) -> None:
     """`road.yaml` and `market.yaml`, each with some 300 tasks a second."""
-    road, dice = draw(2 * seed), random.Random(seed)
+    road, rng = draw(2 * seed), random.Random(seed)
     rate = sum(float(a["share"][:-1]) / 100 / float(a["gap"][:-2]) for a in road["apps"].values())
     timing = {"clock": "virtual", "duration": "60 s", "warmup": "1 s", "seed": seed}
     market = {
         "preset": "highway-market",
-        "vehicles": dice.randint(300, 400),
-        "road": {"rsus": dice.randint(5, 15)},
-        "devices": {"energy_price": f"lognormal {dice.uniform(0.003, 0.02):.4f} $/J sigma 0.4"},
+        "vehicles": rng.randint(300, 400),
+        "road": {"rsus": rng.randint(5, 15)},
+        "devices": {"energy_price": f"lognormal {rng.uniform(0.003, 0.02):.4f} $/J sigma 0.4"},
     }
     Path("road.yaml").write_text(yaml.safe_dump(road | timing | {"vehicles": round(300 / rate)}))
     Path("market.yaml").write_text(yaml.safe_dump(market | timing))
@@ -34,9 +34,9 @@ def scenarios(seed: int) -> None:
 
 def trace(path: Path, vehicles: int, seconds: int) -> None:
     """Vehicles that drive up and down the streets of a grid, in the form that `path` ends in."""
-    dice, side_m = np.random.default_rng(seconds), _BLOCKS * _BLOCK_M
-    street = dice.integers(_BLOCKS + 1, size=vehicles) * _BLOCK_M
-    start, speed = dice.random((2, vehicles))
+    rng, side_m = np.random.default_rng(seconds), _BLOCKS * _BLOCK_M
+    street = rng.integers(_BLOCKS + 1, size=vehicles) * _BLOCK_M
+    start, speed = rng.random((2, vehicles))
     times_s, names = np.mgrid[:seconds, :vehicles]
     along = abs((2 * side_m * start + (5 + 10 * speed) * times_s) % (2 * side_m) - side_m).round(2)
     x, y = np.where(names % 2, along, street), np.where(names % 2, street, along)

@@ -66,7 +66,7 @@ class Queue(Trivial):
         self._workers, self._service_rate = workers, service_rate
 
     async def Prepare(self, setup, context):
-        self._free_s, self._dice = [0.0] * self._workers, random.Random(setup.seed)
+        self._free_s, self._rng = [0.0] * self._workers, random.Random(setup.seed)
         return self._ready
 
     async def Decide(self, request, context):
@@ -92,7 +92,7 @@ class Queue(Trivial):
 
     def _stay_s(self) -> float:
         now_s = monotonic()
-        end_s = max(now_s, self._free_s[0]) + self._dice.expovariate(self._service_rate)
+        end_s = max(now_s, self._free_s[0]) + self._rng.expovariate(self._service_rate)
         heapq.heapreplace(self._free_s, end_s)
         return end_s - now_s
 

@@ -10,8 +10,8 @@ from river import ensemble, neighbors, tree
 from means import print_table
 from measure import require_compiled
 from vecbed import streams
-from vecbed.streams.evaluating import UNSCORED, read
-from vecbed_orchestrator.streams.borrowed import river_model
+from vecbed.studies.streams.evaluation import UNSCORED, read
+from vecbed_orchestrator.learners.river_models import river_model
 
 BAGS = {
     "LB": ensemble.LeveragingBaggingClassifier,

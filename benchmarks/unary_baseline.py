@@ -15,7 +15,7 @@ import grpc
 import numpy as np
 import uvloop
 
-from vecbed_core.runtime import FAITHFUL_LATENESS_S
+from vecbed_core.engine.runtime import FAITHFUL_LATENESS_S
 from vecbed_proto.channels import CHANNEL_OPTIONS, LOOPBACK, SERVER_OPTIONS
 
 FLEET, ORCHESTRATOR, RSU, CLOUD = range(4)
@@ -68,11 +68,11 @@ async def _service(role: int, rate: float, pipe: Connection) -> None:
     if role != FLEET:
         await asyncio.sleep(10 * DURATION_S)
         return
-    dice, created_s, counted = random.Random(1), start_s, 0
-    while (created_s := created_s + dice.expovariate(rate)) < start_s + DURATION_S:
+    rng, created_s, counted = random.Random(1), start_s, 0
+    while (created_s := created_s + rng.expovariate(rate)) < start_s + DURATION_S:
         await asyncio.sleep(created_s - monotonic())
         counted += created_s >= start_s + WARMUP_S
-        send(dice.choices(range(3), SHARES)[0], 0, created_s, created_s, monotonic() - created_s)
+        send(rng.choices(range(3), SHARES)[0], 0, created_s, created_s, monotonic() - created_s)
     await asyncio.sleep(DRAIN_S)
     unfinished = [float(DRAIN_S)] * (counted - len(lateness_s))
     pipe.send(float(np.percentile(lateness_s + unfinished, 99)))

@@ -6,14 +6,16 @@ import subprocess
 from statistics import median
 
 from measure import require_compiled, run
-from vecbed_orchestrator.built_in import BY_KIND
+from vecbed_orchestrator.loading.registry import POLICY_KINDS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--yardstick", help="a command that prints a peer's tasks per CPU-second")
     parser.add_argument("--scenario", default="highway")
-    parser.add_argument("--policy", default=",".join(BY_KIND["offloading"]), help="A,B")
+    parser.add_argument(
+        "--policy", default=",".join(POLICY_KINDS["offloading"].built_in), help="A,B"
+    )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--no-long", action="store_true", help="skip the ten-hour run")
     options = parser.parse_args()

@@ -30,13 +30,13 @@ class Agent:
 
 def train(episodes: int) -> vecbed.Policy:
     env = gymnasium.make("vecbed/Offloading-v0", duration="60 s")
-    agent, dice = Agent(env), np.random.default_rng(0)
+    agent, rng = Agent(env), np.random.default_rng(0)
     for episode in range(episodes):
         seen, _ = env.reset(seed=100 + episode)
         taken, step, over = {}, 0, False
         while not over:
-            exploring = dice.random() < 1 / (1 + episode) ** 2
-            action = int(dice.integers(env.action_space.n)) if exploring else agent(seen)
+            exploring = rng.random() < 1 / (1 + episode) ** 2
+            action = int(rng.integers(env.action_space.n)) if exploring else agent(seen)
             taken[step], step = (seen, action), step + 1
             seen, _, _, over, info = env.step(action)
             for earlier, reward in info["settled"]:

@@ -17,19 +17,19 @@ import pyarrow.parquet as pq
 import pytest
 
 from vecbed import Policy, PricingPolicy
-from vecbed.task_table import unpack
-from vecbed_core import scenario_file
-from vecbed_core.rows import STAGES
-from vecbed_core.world import World
-from vecbed_deploy.assembly import Assembly, world_of
+from vecbed.inputs import scenario_file
+from vecbed.results.task_table import unpack
+from vecbed_core.offloading.rows import STAGES
+from vecbed_core.offloading.world import OffloadingWorld
+from vecbed_deploy.assembly import HostNodes
+from vecbed_deploy.node_kinds import world_of
 from vecbed_deploy.placement import host_of_each_node
-from vecbed_loadgen.workload import Demand, Workload
-from vecbed_orchestrator import catalogue
-from vecbed_orchestrator.desk import Desk
-from vecbed_proto import testbed_pb2 as pb
+from vecbed_loadgen.offloading.workload import Workload, WorkloadModel
+from vecbed_orchestrator.loading import registry
+from vecbed_orchestrator.runners.inline import PolicyRunner
 from vecbed_proto.channels import credentials
-from vecbed_services import wire
-from vecbed_services.live_runtime import LiveRuntime
+from vecbed_services.transport import wire
+from vecbed_services.transport.live_runtime import LiveRuntime
 
 VECBED = str(Path(sys.executable).with_name("vecbed"))
 REPOSITORY = Path(__file__).parent.parent
@@ -125,8 +125,8 @@ def summary_of(folder):
 def assert_accounted_for(folder):
     """Each task that the workload creates has exactly one row, whose stages add up."""
     summary, rows = summary_of(folder), columns(folder)
-    world = World(scenario_file.load(Path(folder) / "scenario.yaml"))
-    demand, expected = Demand(world), []
+    world = OffloadingWorld(scenario_file.load(Path(folder) / "scenario.yaml"))
+    demand, expected = WorkloadModel(world), []
     for block in range(world.layout.fleets):
         workload = Workload(demand, block)
         while workload.next_s() <= summary["duration_s"]:
@@ -146,12 +146,13 @@ class Hosts:
     def __init__(self, settings, preset="highway"):
         self.scenario = scenario_file.load(preset, settings.items())
         self.runtimes, self.assemblies, self.frames, self.bound = [], [], [], []
+        self.messages = []
         hosts, shards = len(self.scenario.services), self.scenario.live.orchestrators
         for host in range(hosts):
             world = world_of(self.scenario)
             runtime = LiveRuntime(world, host_of_each_node(self.scenario), hosts, shards)
-            desk = Desk(catalogue.create(self.scenario)) if host < shards else None
-            self.assemblies.append(Assembly(runtime, world, host, desk))
+            runner = PolicyRunner(registry.create(self.scenario)) if host < shards else None
+            self.assemblies.append(HostNodes(runtime, self.scenario, world, host, runner))
             self.runtimes.append(runtime)
             runtime.start()
 
@@ -160,10 +161,10 @@ class Hosts:
             for runtime in self.runtimes:
                 for host, outbox in enumerate(runtime.outboxes):
                     while host not in cut_off and (batch := outbox.take_frame()):
-                        # Through the generated class, as a peer in another language would be.
-                        self.frames.append(pb.Frame.FromString(wire.encode(batch)))
+                        self.frames.append(wire.encode(batch))
+                        self.messages += batch
                         self.bound.append(host)
-                        self.runtimes[host].accept(self.frames[-1].SerializeToString())
+                        self.runtimes[host].accept(self.frames[-1])
             for runtime in self.runtimes:
                 assert runtime.advance(float(time_s), 10**9)
         told = [assembly.progress(False) for assembly in self.assemblies]

@@ -1,1 +1,1 @@
-"""The model's shared parts. Nothing here opens a socket, reads a clock or imports Ray."""
+"""The model's shared parts. Nothing here opens a file or a socket, or reads a clock."""

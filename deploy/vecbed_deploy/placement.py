@@ -4,9 +4,9 @@ from collections import Counter
 from math import ceil
 from typing import NamedTuple
 
+from vecbed_core.config.scenario import MAX_ACTORS, Scenario
+from vecbed_core.engine.layout import FLEET_SIZE, Layout
 from vecbed_core.errors import InputError, choices
-from vecbed_core.layout import FLEET_SIZE, Layout
-from vecbed_core.scenario import MAX_ACTORS, Scenario
 
 ORCHESTRATOR_HOST = 0  # and after it, any other shards of the orchestrator
 # What keeps about half a core busy in each role. docs/cluster.md has the measurements.

@@ -15,7 +15,7 @@ import grpc
 pb, services = grpc.protos_and_services("policy.proto")
 
 
-class Offloading(services.OffloadingServicer):
+class OffloadingScenario(services.OffloadingServicer):
     """Takes the route that has lately given the app the most QoE, less a charge for its links."""
 
     def __init__(self, streaming: bool) -> None:
@@ -85,7 +85,7 @@ class Pricing(services.PricingServicer):
 
 async def serve(port: int, streaming: bool) -> None:
     server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
-    services.add_OffloadingServicer_to_server(Offloading(streaming), server)
+    services.add_OffloadingServicer_to_server(OffloadingScenario(streaming), server)
     services.add_PricingServicer_to_server(Pricing(), server)
     port = server.add_insecure_port(f"127.0.0.1:{port}")
     await server.start()

@@ -17,7 +17,7 @@ table = csv.read_csv("city.csv", parse_options=csv.ParseOptions(delimiter=";"))
 table = table.sort_by([("vehicle_id", "ascending"), ("timestep_time", "ascending")])
 table = table.cast(pa.schema([(name, pa.int32()) for name in table.column_names]))
 pq.write_table(table, sys.argv[1], compression="zstd", use_dictionary=False, column_encoding="DELTA_BINARY_PACKED")
-' "$repository/core/vecbed_core/files/city.parquet"
+' "$repository/lab/vecbed/inputs/files/city.parquet"
 
 # One block on the globe, with people on foot and in cars, a late start, and a teleport.
 cat >block.nod.xml <<END
@@ -44,4 +44,4 @@ $block --fcd-output block.xml.gz
 $block --fcd-output block.csv.gz
 $block --fcd-output block.parquet
 $block --fcd-output block-geo.xml.gz --fcd-output.geo --human-readable-time
-cp block.xml.gz block.csv.gz block.parquet block-geo.xml.gz "$repository/tests/traces/"
+cp block.xml.gz block.csv.gz block.parquet block-geo.xml.gz "$repository/tests/inputs/traces/"

@@ -6,20 +6,28 @@ from typing import TYPE_CHECKING
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from vecbed.comparison import compare
-    from vecbed.conformance import check
-    from vecbed.edgecloudsim import import_edgecloudsim
-    from vecbed.result import Result
-    from vecbed.running import run
-    from vecbed.stressing.trial import Stress, stress
-    from vecbed.sweeping import Sweep, sweep
-    from vecbed.training import train
+    from vecbed.inputs.edgecloudsim import import_edgecloudsim
+    from vecbed.results.result import Result
+    from vecbed.running.runner import run
+    from vecbed.studies.comparison.tables import compare
+    from vecbed.studies.conformance import check
+    from vecbed.studies.stress.trial import Stress, stress
+    from vecbed.studies.sweep import Sweep, sweep
+    from vecbed.studies.training import train
     from vecbed_core.errors import InputError, PolicyError, RunError, VecbedError
     from vecbed_core.market.terms import Arrival, MarketApp, Offer
-    from vecbed_core.task import App, Route, Task
+    from vecbed_core.offloading.task import App, Route, Task
     from vecbed_orchestrator.market.policy import MarketSetup, MarketView, Reply
-    from vecbed_orchestrator.policy import Candidate, Hardware, Outcome, Placement, Setup, View
-    from vecbed_orchestrator.user_policy import Policy, PricingPolicy
+    from vecbed_orchestrator.market.user_policy import PricingPolicy
+    from vecbed_orchestrator.offloading.policy import (
+        Candidate,
+        Hardware,
+        Outcome,
+        Placement,
+        Setup,
+        View,
+    )
+    from vecbed_orchestrator.offloading.user_policy import Policy
 
 __all__ = [
     "App",
@@ -58,8 +66,8 @@ __all__ = [
 # Imported on first use: `vecbed --help` and a policy file need little of this.
 _HOMES = {
     "vecbed_core.errors": ["InputError", "PolicyError", "RunError", "VecbedError"],
-    "vecbed_core.task": ["App", "Route", "Task"],
-    "vecbed_orchestrator.policy": [
+    "vecbed_core.offloading.task": ["App", "Route", "Task"],
+    "vecbed_orchestrator.offloading.policy": [
         "Candidate",
         "Hardware",
         "Outcome",
@@ -67,17 +75,18 @@ _HOMES = {
         "Setup",
         "View",
     ],
-    "vecbed_orchestrator.user_policy": ["Policy", "PricingPolicy"],
+    "vecbed_orchestrator.offloading.user_policy": ["Policy"],
+    "vecbed_orchestrator.market.user_policy": ["PricingPolicy"],
     "vecbed_core.market.terms": ["Arrival", "MarketApp", "Offer"],
     "vecbed_orchestrator.market.policy": ["MarketSetup", "MarketView", "Reply"],
-    "vecbed.comparison": ["compare"],
-    "vecbed.conformance": ["check"],
-    "vecbed.stressing.trial": ["Stress", "stress"],
-    "vecbed.edgecloudsim": ["import_edgecloudsim"],
-    "vecbed.training": ["train"],
-    "vecbed.result": ["Result"],
-    "vecbed.running": ["run"],
-    "vecbed.sweeping": ["Sweep", "sweep"],
+    "vecbed.studies.comparison.tables": ["compare"],
+    "vecbed.studies.conformance": ["check"],
+    "vecbed.studies.stress.trial": ["Stress", "stress"],
+    "vecbed.inputs.edgecloudsim": ["import_edgecloudsim"],
+    "vecbed.studies.training": ["train"],
+    "vecbed.results.result": ["Result"],
+    "vecbed.running.runner": ["run"],
+    "vecbed.studies.sweep": ["Sweep", "sweep"],
 }
 
 if not TYPE_CHECKING:

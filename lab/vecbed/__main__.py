@@ -1,3 +1,3 @@
-from vecbed.cli import main
+from vecbed.cli.commands import main
 
 main()

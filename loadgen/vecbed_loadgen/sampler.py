@@ -1,27 +1,33 @@
-"""Draws from a scenario's laws. Each depends on the seed, the purpose and the task alone."""
+"""Draws from a scenario's distributions. Each depends only on the seed, purpose and task."""
 
 from math import exp, gamma, log, pow, sqrt
 from typing import TYPE_CHECKING, Final, final
 
 from mypy_extensions import i64
 
-from vecbed_core.draws import Draws
+from vecbed_core.engine.draws import Draws
 
 if TYPE_CHECKING:
-    from vecbed_core.laws import Law
+    from vecbed_core.config.distributions import Distribution
 
 _KINDS: Final = ["uniform", "exponential", "lognormal", "normal", "gamma", "weibull", "pareto"]
-_LEAST: Final = 1e-9  # of the mean, so that nothing drawn from a named law is 0
+_LEAST: Final = 1e-9  # of the mean, so that nothing drawn from a named distribution is 0
 
 
 @final
 class Sampler:
-    def __init__(self, law: Law, seed: i64, purpose: str) -> None:
-        kind: str = "exponential" if law.kind == "gamma" and law.shape == 1 else law.kind
+    def __init__(self, distribution: Distribution, seed: i64, purpose: str) -> None:
+        kind: str = (
+            "exponential"
+            if distribution.kind == "gamma" and distribution.shape == 1
+            else distribution.kind
+        )
         self._kind: Final = _KINDS.index(kind)
-        self._width: Final[float] = law.high - law.low
-        self._shape: Final[float] = law.shape
-        self._scale: Final[float] = law.low / (gamma(1 + 1 / law.shape) if kind == "weibull" else 1)
+        self._width: Final[float] = distribution.high - distribution.low
+        self._shape: Final[float] = distribution.shape
+        self._scale: Final[float] = distribution.low / (
+            gamma(1 + 1 / distribution.shape) if kind == "weibull" else 1
+        )
         self._draws: Final = Draws(seed, purpose)
 
     def value(self, task_id: i64) -> float:

@@ -1,7 +1,7 @@
-"""Checking the options of built-in policies. The catalogue adds whose they are to the message."""
+"""Checking the options of built-in policies. The registry adds whose they are to the message."""
 
+from vecbed_core.config.units import Dimension
 from vecbed_core.errors import InputError
-from vecbed_core.units import Dimension
 
 
 def quantity(name: str, value: object, dimension: Dimension, low: float, high: float) -> float:

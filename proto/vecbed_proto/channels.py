@@ -24,12 +24,12 @@ def credentials(token: str) -> tuple[tuple[str, str], ...]:
     return (("authorization", f"Bearer {token}"),)
 
 
-def listening(host: str, port: int, patience_s: float) -> str | None:
+def listening(host: str, port: int, timeout_s: float) -> str | None:
     """Why nothing accepts a connection there within the time, or None if something does."""
-    give_up_s = monotonic() + patience_s
+    give_up_s = monotonic() + timeout_s
     while True:
         try:
-            socket.create_connection((host.strip("[]"), port), patience_s).close()
+            socket.create_connection((host.strip("[]"), port), timeout_s).close()
         except (OSError, UnicodeError, OverflowError) as error:
             if monotonic() > give_up_s:
                 return str(error)

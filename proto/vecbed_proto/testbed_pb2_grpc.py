@@ -74,7 +74,7 @@ class HostServicer:
     """
 
     def Deliver(self, request_iterator, context):
-        """Task traffic from one peer, for the whole run. A frame with uneven columns, or with a row
+        """Task traffic from one peer, for the whole run. A frame that is malformed, or has a message
         for a node that this host does not have, ends the call with INVALID_ARGUMENT.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

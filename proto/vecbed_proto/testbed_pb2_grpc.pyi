@@ -3,32 +3,14 @@
 isort:skip_file
 The contract between vecbed's services, and between each of them and the driver of a run.
 
-A task's life:
-
-  fleet  --Requests-->  orchestrator  --Decisions-->  fleet
-  fleet  --Jobs-->  RSU or cloud  (--Jobs--> another RSU, the cloud, and back)
-  RSU or cloud  --Results-->  fleet  --Outcomes-->  orchestrator
-  RSU or cloud  --LoadReports-->  orchestrator
-
-A sale, in a market, which has no cloud:
-
-  fleet  --Asks-->  orchestrator  --Quotes-->  fleet  --Notices: accepted-->  orchestrator
-  orchestrator  --Quotes-->  RSU  --Notices: granted-->  fleet  --Notices: uploaded-->  RSU
-  RSU  --Notices: released-->  orchestrator
-
 Numbering. With K regions of N vehicles and R RSUs each, vehicles are 0..K*N-1 and RSUs are
 0..K*R-1, region by region. Task n of vehicle v has the id n*K*N + v. A node's address is 0 for
 the orchestrator, 1+k for the cloud of region k, 1+K+r for RSU r, and 1+K+K*R+v/256 for the
 fleet that holds vehicle v. An app is its position in the scenario.
 
-Batches. Each message from Requests to Notices is a table: every field is a column, all
-columns have one length, and a row is one message between two nodes. Columns must be packed,
-as proto3 does by default.
-
-Time is model time, in seconds from the start of the run. A row is sent ahead of its `due_s`;
+Time is model time, in seconds from the start of the run. A message is sent ahead of its `due`;
 the receiver holds it until then and goes on from that stamp, so the cost of the RPC hides
-inside the modelled delay. `lateness_s` is the most that any hop of the task was handled after
-its stamp. `slip_s` adds up the time lost when a row reached a node already past its stamp.
+inside the modelled delay.
 """
 
 from collections import abc as _abc
@@ -64,7 +46,7 @@ class HostStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> HostAsyncStub: ...
     Deliver: _grpc.StreamUnaryMultiCallable[_testbed_pb2.Frame, _testbed_pb2.Ack]
-    """Task traffic from one peer, for the whole run. A frame with uneven columns, or with a row
+    """Task traffic from one peer, for the whole run. A frame that is malformed, or has a message
     for a node that this host does not have, ends the call with INVALID_ARGUMENT.
     """
     Connect: _grpc.UnaryUnaryMultiCallable[_testbed_pb2.Peers, _testbed_pb2.Unreached]
@@ -86,7 +68,7 @@ class HostAsyncStub(HostStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Deliver: _aio.StreamUnaryMultiCallable[_testbed_pb2.Frame, _testbed_pb2.Ack]  # type: ignore[assignment]
-    """Task traffic from one peer, for the whole run. A frame with uneven columns, or with a row
+    """Task traffic from one peer, for the whole run. A frame that is malformed, or has a message
     for a node that this host does not have, ends the call with INVALID_ARGUMENT.
     """
     Connect: _aio.UnaryUnaryMultiCallable[_testbed_pb2.Peers, _testbed_pb2.Unreached]  # type: ignore[assignment]
@@ -111,7 +93,7 @@ class HostServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_testbed_pb2.Frame],
         context: _ServicerContext,
     ) -> _typing.Union[_testbed_pb2.Ack, _abc.Awaitable[_testbed_pb2.Ack]]:
-        """Task traffic from one peer, for the whole run. A frame with uneven columns, or with a row
+        """Task traffic from one peer, for the whole run. A frame that is malformed, or has a message
         for a node that this host does not have, ends the call with INVALID_ARGUMENT.
         """
 

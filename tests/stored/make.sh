@@ -40,6 +40,16 @@ for policy in thompson ppo mb-ppo adrap; do
   vecbed run $virtual cell-v --duration 2s --policy $policy.json --out $policy-saved
 done
 
+cat >keeper.py <<'END'
+import pickle, vecbed
+class Keeper(vecbed.Policy):
+    def prepare(self, setup): self.setup = setup
+    def decide(self, task, view): return vecbed.Placement(view.routes[0])
+    def learn(self, outcome): self.last = outcome
+    def finish(self): pickle.dump([self.setup, self.last], open("kept.pickle", "wb"))
+END
+vecbed run $virtual $small --policy keeper.py:Keeper --out recorded/keeper
+
 find . \( -name report.html -o -name __pycache__ -o -name recorded \) -prune -exec rm -r {} +
 tar czf "$here/$(vecbed --version | cut -d' ' -f2).tar.gz" --owner=0 --group=0 .
 rm -r $work

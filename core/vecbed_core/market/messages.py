@@ -5,14 +5,15 @@ quote to the RSU, which grants it. The device uploads; the RSU serves the task a
 Only the orchestrator turns an offer into a sale, so an answer cannot race an expiry.
 """
 
+from math import nan
 from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
+from vecbed_core.engine.runtime import PolicyRequest, TaskMessage
 from vecbed_core.market.terms import Arrival, Offer
-from vecbed_core.runtime import Question, TaskMessage
 
-# What a notice can say.
+# The statuses of a notice.
 ACCEPTED: Final = 0
 REFUSED: Final = 1
 GRANTED: Final = 2
@@ -24,7 +25,7 @@ TIME_UP: Final = 6  # from a node to itself
 
 @final
 @mypyc_attr(acyclic=True)
-class Ask(Question):
+class Ask(PolicyRequest):
     def __init__(self, arrival: Arrival, lateness_s: float) -> None:
         super().__init__(arrival.id, lateness_s)
         self.arrival: Final = arrival
@@ -43,13 +44,13 @@ class Quote(TaskMessage):
         self.offer: Final = offer
         self.work_gi: Final = work_gi
         self.decision_s = 0.0
-        self.seen_compute_utilisation = 0.0
-        self.seen_bandwidth_utilisation = 0.0
+        self.seen_compute_utilisation = nan
+        self.seen_bandwidth_utilisation = nan
 
 
 @final
 @mypyc_attr(acyclic=True)
 class Notice(TaskMessage):
-    def __init__(self, to: int, task_id: int, lateness_s: float, says: int) -> None:
+    def __init__(self, to: int, task_id: int, lateness_s: float, status: int) -> None:
         super().__init__(to, task_id, 0.0, lateness_s)
-        self.says: Final = says
+        self.status: Final = status

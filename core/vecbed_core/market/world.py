@@ -2,17 +2,17 @@
 
 from typing import TYPE_CHECKING, Final, final
 
-from vecbed_core.market.stock import Stock
+from vecbed_core.market.capacity import CellCapacity
 from vecbed_core.market.terms import MarketApp, Offer
-from vecbed_core.world import Ground
+from vecbed_core.physical.world import World
 
 if TYPE_CHECKING:
-    from vecbed_core.market.scenario import Market
+    from vecbed_core.market.config import MarketScenario
 
 
 @final
-class MarketWorld(Ground):
-    def __init__(self, scenario: Market) -> None:
+class MarketWorld(World):
+    def __init__(self, scenario: MarketScenario) -> None:
         super().__init__(scenario)
         self.scenario: Final = scenario
         cached = scenario.cached
@@ -26,5 +26,5 @@ class MarketWorld(Ground):
         self.most: Final = Offer(compute.high, bandwidth.high, price.high)
         self.offer_timeout_s: Final[float] = scenario.timeouts.offer_s
 
-    def new_stock(self) -> Stock:
-        return Stock(self.scenario.cell.compute_gips, self.scenario.cell.bandwidth_mhz)
+    def new_capacity(self) -> CellCapacity:
+        return CellCapacity(self.scenario.cell.compute_gips, self.scenario.cell.bandwidth_mhz)

@@ -4,21 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from vecbed.figures import COLOURS, Figure, OverTime, bars, plot, values
-from vecbed.market.tally import MarketTally
-from vecbed.timeline import ratio
+from vecbed.aggregation.timeline import ratio
+from vecbed.market.aggregator import MarketAggregator
+from vecbed.report.plots import COLOURS, Figure, OverTime, bars, plot, values
 from vecbed_core.market.terms import SALE_OUTCOMES, SOLD
 
 
-def of_tasks(summary: dict[str, Any], tally: MarketTally) -> list[Figure]:
+def of_tasks(summary: dict[str, Any], aggregator: MarketAggregator) -> list[Figure]:
     apps = {name: app for name, app in summary["apps"].items() if app["tasks"]}
-    counts = tally.by_app.arrivals[tally.by_app.arrivals.any(axis=1)]
+    counts = aggregator.totals.counts[0]
+    counts = counts[counts.any(axis=1)]
     shares = 100 * counts / counts.sum(axis=1, keepdims=True)
     parts = dict(zip(["sold", *SALE_OUTCOMES[1:]], shares.T.tolist(), strict=True))
-    figures = [bars("Outcomes by app", "", "Arrivals (%)", list(apps), parts), _demand(tally)]
-    if tally.scenario.road.rsus > 1 and not tally.scenario.road.trace:
-        sums = tally.by_segment
-        arrivals, note = sums.arrivals.sum(axis=1), "Slow segments hold more vehicles."
+    figures = [bars("Outcomes by app", "", "Arrivals (%)", list(apps), parts), _demand(aggregator)]
+    if aggregator.scenario.road.rsus > 1 and not aggregator.scenario.road.trace:
+        sites = aggregator.by_site
+        arrivals, note = sites.counts.sum(axis=1), "Slow segments hold more vehicles."
         traces = [
             {
                 "type": "bar",
@@ -27,11 +28,16 @@ def of_tasks(summary: dict[str, Any], tally: MarketTally) -> list[Figure]:
                 "marker": {"color": COLOURS[colour]},
             }
             for name, column, colour in (
-                ("Sold", sums.arrivals[:, SOLD], 0),
-                ("Not sold", arrivals - sums.arrivals[:, SOLD], 6),
+                ("Sold", sites.counts[:, SOLD], 0),
+                ("Not sold", arrivals - sites.counts[:, SOLD], 6),
             )
         ]
-        prices = [{"type": "bar", "y": values(ratio(sums.of["price"], sums.of["offers"])[:-1])}]
+        prices = [
+            {
+                "type": "bar",
+                "y": values(ratio(sites.sums["price"].sum(1), sites.known["price"].sum(1))[:-1]),
+            }
+        ]
         figures += [
             plot("Along the road", note, traces, "RSU", "Arrivals", barmode="stack"),
             plot("Prices along the road", "Mean of the offers.", prices, "RSU", "Price ($/GI)"),
@@ -39,9 +45,10 @@ def of_tasks(summary: dict[str, Any], tally: MarketTally) -> list[Figure]:
     return figures
 
 
-def over_time(tally: MarketTally, draw: OverTime) -> list[Figure]:
-    sums, loads = tally.by_bin.of, tally.timeline.load_by_bin()
-    arrivals = tally.by_bin.arrivals.sum(axis=1)
+def over_time(aggregator: MarketAggregator, draw: OverTime) -> list[Figure]:
+    by_bin, loads = aggregator.by_bin, aggregator.timeline.load_by_bin()
+    sums = {name: values.sum(axis=1) for name, values in by_bin.sums.items()}
+    arrivals = by_bin.counts.sum(axis=1)
     money = [
         draw.line(ratio(sums[column], arrivals), index, name=name)
         for index, (column, name) in enumerate([("payment", "Revenue"), ("surplus", "Surplus")])
@@ -51,10 +58,10 @@ def over_time(tally: MarketTally, draw: OverTime) -> list[Figure]:
         for index, name in enumerate(["compute", "bandwidth"])
         if name in loads
     ]
-    outcomes = draw.stack(tally.by_bin.arrivals, ["sold", *SALE_OUTCOMES[1:]], arrivals)
+    outcomes = draw.stack(by_bin.counts, ["sold", *SALE_OUTCOMES[1:]], arrivals)
 
     def offered(title: str, column: str, y: str) -> Figure:
-        line = draw.line(ratio(sums[column], sums["offers"]))
+        line = draw.line(ratio(sums[column], by_bin.known[column].sum(axis=1)))
         return draw.figure(title, "Mean of the offers.", [line], y)
 
     return [
@@ -67,8 +74,8 @@ def over_time(tally: MarketTally, draw: OverTime) -> list[Figure]:
     ]
 
 
-def _demand(tally: MarketTally) -> Figure:
-    answers, edges = tally.answers_by_price, tally.price_edges
+def _demand(aggregator: MarketAggregator) -> Figure:
+    answers, edges = aggregator.answers_by_price.counts, aggregator.price_edges
     offers = answers.sum(axis=1)
     trace = {
         "x": values((edges[:-1] + edges[1:]) / 2),

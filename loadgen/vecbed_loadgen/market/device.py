@@ -20,7 +20,7 @@ from vecbed_core.market.terms import (
 from vecbed_loadgen.sampler import Sampler
 
 if TYPE_CHECKING:
-    from vecbed_core.market.scenario import Market
+    from vecbed_core.market.config import MarketScenario
 
 _LN_2: Final = log(2.0)
 
@@ -69,7 +69,7 @@ class Device:
 
 @final
 class Population:
-    def __init__(self, scenario: Market) -> None:
+    def __init__(self, scenario: MarketScenario) -> None:
         devices, seed = scenario.devices, scenario.seed
         self._speed: Final = Sampler(devices.speed_gips, seed, "devices/speed")
         self._power_cap: Final = Sampler(devices.power_cap_w, seed, "devices/power_cap")

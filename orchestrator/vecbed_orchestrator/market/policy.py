@@ -4,9 +4,9 @@ from typing import Any, Final, final
 
 from mypy_extensions import mypyc_attr
 
-from vecbed_core.draws import Draws
+from vecbed_core.engine.draws import Draws
 from vecbed_core.market.terms import Arrival, MarketApp, Offer
-from vecbed_orchestrator.desk import Native
+from vecbed_orchestrator.base_policy import CompiledPolicy
 
 
 @final
@@ -127,7 +127,7 @@ class Reply:
         return f"Reply(arrival={self.arrival.id}, offer={self.offer!r}, cause={self.cause!r})"
 
 
-class NativePricing(Native):
+class MarketPolicy(CompiledPolicy):
     """`vecbed.PricingPolicy` in compiled form: the base of the built-in pricing policies."""
 
     def prepare(self, setup: MarketSetup) -> None:

@@ -1,1 +1,1 @@
-"""A market's RSU, its messages on the wire, and its metrics."""
+"""A market's RSU, and its metrics."""

@@ -6,10 +6,12 @@ import numpy as np
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
-from vecbed_core.market.scenario import Market
+from vecbed_core.arrays import Columns
+from vecbed_core.engine.meter import LoadSample
+from vecbed_core.market.config import MarketScenario
 from vecbed_core.market.terms import SALE_OUTCOMES
-from vecbed_core.meter import LoadSample
-from vecbed_services.histograms import Histograms, Rows
+from vecbed_services.metrics.histograms import Histograms
+from vecbed_services.metrics.totals import Totals
 
 _SUMS = {
     "payment": ("vecbed_revenue_dollars", "What devices have paid."),
@@ -24,32 +26,32 @@ _BUCKETS = 20
 
 
 class MarketMetrics:
-    def __init__(self, scenario: Market) -> None:
+    """`totals` are by warm-up, app and outcome."""
+
+    def __init__(self, scenario: MarketScenario, totals: Totals) -> None:
         self._apps = apps = scenario.app_names
-        self._arrivals = np.zeros((len(apps), len(SALE_OUTCOMES)), np.int64)
-        self._sums = {column: np.zeros(len(apps)) for column in _SUMS}
+        self._totals = totals
         self._offers = {}
         for column in _OFFERS:
-            law = getattr(scenario.offers, column)
-            edges = np.linspace(law.low, law.high, _BUCKETS + 1)
+            distribution = getattr(scenario.offers, column)
+            edges = np.linspace(distribution.low, distribution.high, _BUCKETS + 1)
             self._offers[column] = Histograms(sorted({float(f"{x:.3g}") for x in edges}), len(apps))
 
-    def add_rows(self, rows: Rows) -> None:
-        np.add.at(self._arrivals, (rows["app"], rows["outcome"]), 1)
-        for column, sums in self._sums.items():
-            np.add.at(sums, rows["app"], rows[column])
+    def add_rows(self, rows: Columns) -> None:
         for column, histograms in self._offers.items():
             histograms.observe(rows[column], rows["app"])
 
     def collect(self, loads: dict[str, LoadSample]) -> Iterator[Metric]:
         about = "Arrivals that have ended: as a sale (success), or by why there was none."
         tasks = CounterMetricFamily("vecbed_tasks", about, labels=["app", "outcome"])
-        for (app, outcome), count in np.ndenumerate(self._arrivals):
+        for (app, outcome), count in np.ndenumerate(self._totals.counts.sum(axis=0)):
             tasks.add_metric([self._apps[app], SALE_OUTCOMES[outcome]], int(count))
         yield tasks
         for column, (name, about) in _SUMS.items():
             total = CounterMetricFamily(name, about, labels=["app"])
-            for app_name, value in zip(self._apps, self._sums[column], strict=True):
+            for app_name, value in zip(
+                self._apps, self._totals.sums[column].sum((0, 2)), strict=True
+            ):
                 total.add_metric([app_name], value)
             yield total
         for column, (name, about) in _OFFERS.items():

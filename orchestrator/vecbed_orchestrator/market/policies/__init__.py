@@ -1,1 +1,1 @@
-"""The built-in pricing policies, one to a file, each named in its own `NAMES`."""
+"""The built-in pricing policies: a file or a folder for each, named in its `NAMES`."""

@@ -2,10 +2,10 @@
 
 from typing import Final, final
 
-from vecbed_core import units
+from vecbed_core.config import units
 from vecbed_core.market.terms import Arrival, Offer
-from vecbed_orchestrator.listing import BuiltIn
-from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing
+from vecbed_orchestrator.built_in import BuiltIn
+from vecbed_orchestrator.market.policy import MarketPolicy, MarketSetup, MarketView
 from vecbed_orchestrator.options import quantity
 
 
@@ -23,7 +23,7 @@ def constant_offer(setup: MarketSetup, compute: object, bandwidth: object, price
 
 
 @final
-class FixedPrice(NativePricing):
+class FixedPrice(MarketPolicy):
     def __init__(
         self, compute: object = None, bandwidth: object = None, price: object = None
     ) -> None:

@@ -8,16 +8,16 @@ share of each that the allocation takes. The two bounds default to the range of 
 from math import exp, log
 from typing import Final, final
 
-from vecbed_core import units
+from vecbed_core.config import units
 from vecbed_core.market.terms import Arrival, Offer
-from vecbed_orchestrator.listing import BuiltIn
+from vecbed_orchestrator.built_in import BuiltIn
 from vecbed_orchestrator.market.policies.fixed_price import constant_offer
-from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing
+from vecbed_orchestrator.market.policy import MarketPolicy, MarketSetup, MarketView
 from vecbed_orchestrator.options import quantity
 
 
 @final
-class Mrok(NativePricing):
+class Mrok(MarketPolicy):
     def __init__(
         self,
         compute: object = None,

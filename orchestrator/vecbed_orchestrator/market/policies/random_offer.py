@@ -3,12 +3,12 @@
 from typing import Final, final
 
 from vecbed_core.market.terms import Arrival, Offer
-from vecbed_orchestrator.listing import BuiltIn
-from vecbed_orchestrator.market.policy import MarketSetup, MarketView, NativePricing
+from vecbed_orchestrator.built_in import BuiltIn
+from vecbed_orchestrator.market.policy import MarketPolicy, MarketSetup, MarketView
 
 
 @final
-class RandomOffer(NativePricing):
+class RandomOffer(MarketPolicy):
     def prepare(self, setup: MarketSetup) -> None:
         self._setup = setup
 

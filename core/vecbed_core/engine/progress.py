@@ -1,0 +1,48 @@
+"""What a running host tells the driver, on either clock."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from vecbed_core.engine.meter import LoadSample
+
+
+@dataclass
+class Progress:
+    """What has happened on a host since it last told. `Status` in the contract has the details."""
+
+    host: int
+    time_s: float
+    rows: bytes
+    in_flight: int
+    created_until_s: float
+    settled_s: float
+    drained: bool
+    loads: list[LoadSample]
+    revenue: float = 0.0
+    dropped: int = 0
+    output: str = ""
+    cpu_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class Restart:
+    """A service that the scenario killed has rejoined the run."""
+
+    host: int
+    name: str
+    killed_s: float
+    back_s: float
+
+
+class Hosted(Protocol):
+    """The nodes of one host, as a whole."""
+
+    def progress(self, read_loads: bool) -> Progress: ...
+
+    def drain(self) -> None:
+        """Create no more tasks."""
+
+    def drained(self) -> bool: ...
+
+    def close(self) -> bool:
+        """Finish the policy, if it is here. False while that is under way."""

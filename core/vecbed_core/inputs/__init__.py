@@ -1,1 +1,0 @@
-"""The files that a scenario names: a trace of vehicles, RSU sites, and tasks to replay."""

@@ -1,0 +1,1 @@
+"""Task offloading: its settings, its tasks, its messages and its rows."""

@@ -1,0 +1,46 @@
+"""How a task can end, and where it can fail. Rows hold both as small integers."""
+
+from typing import Final
+
+SUCCESS: Final = 0
+CAPACITY: Final = 1
+NETWORK: Final = 2
+LOSS: Final = 3
+MOBILITY: Final = 4
+ROUTE_CLOSED: Final = 5
+DECISION_TIMEOUT: Final = 6
+TIMEOUT: Final = 7
+OUTAGE: Final = 8
+TESTBED_OVERLOAD: Final = 9  # from here on the fault is ours, and no policy is told
+TESTBED_LOST: Final = 10
+OUTCOME_NAMES: Final = [
+    "success",
+    "capacity",
+    "network",
+    "loss",
+    "mobility",
+    "route_closed",
+    "decision_timeout",
+    "timeout",
+    "outage",
+    "testbed_overload",
+    "testbed_lost",
+]
+
+
+# Where a task is, and so where it failed: a kind of link, or a processor.
+NOWHERE: Final = 0
+AT_ORCHESTRATOR: Final = 1
+AT_WLAN: Final = 2
+ON_BOARD: Final = 8
+PLACE_NAMES: Final = [
+    "none",
+    "orchestrator",
+    "wlan",
+    "man",
+    "wan",
+    "cellular",
+    "edge",
+    "cloud",
+    "onboard",
+]

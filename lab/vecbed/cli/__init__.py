@@ -1,0 +1,1 @@
+"""The `vecbed` command."""

@@ -1,0 +1,370 @@
+"""The `vecbed` command. Each command imports what it needs, so that `--help` is quick."""
+
+import gc
+import io
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vecbed import __version__
+from vecbed.cli import streams
+from vecbed.cli.options import (
+    POLICY_FORMS,
+    Arrivals,
+    Duration,
+    Jobs,
+    Out,
+    PolicyOption,
+    RayAddress,
+    ScenarioArgument,
+    Seed,
+    Settings,
+    Warmup,
+    changes,
+    exit_code_of_signal,
+)
+from vecbed_core.errors import InputError, RunError, VecbedError
+
+app = typer.Typer(
+    help="A testbed for vehicular edge computing.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+app.add_typer(streams.app, name="streams")
+imports = typer.Typer(help="Make a scenario of another tool's settings.", no_args_is_help=True)
+app.add_typer(imports, name="import")
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from vecbed.build import COMPILED
+
+        print(f"vecbed {__version__} ({'compiled' if COMPILED else 'interpreted'})")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version and build.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+@exit_code_of_signal()
+def run(
+    scenario: ScenarioArgument = "highway",
+    policy: PolicyOption = None,
+    clock: Annotated[
+        str | None, typer.Option(metavar="live|virtual", help="Real time on Ray, or flat out.")
+    ] = None,
+    vehicles: Annotated[int | None, typer.Option(metavar="N", help="In each region.")] = None,
+    scale: Annotated[
+        int | None, typer.Option(metavar="K", help="Regions under the one orchestrator.")
+    ] = None,
+    duration: Duration = None,
+    warmup: Warmup = None,
+    arrivals: Arrivals = None,
+    seed: Seed = None,
+    speed: Annotated[
+        float | None, typer.Option(metavar="X", help="Live: model seconds per real second.")
+    ] = None,
+    settings: Settings = None,
+    metrics_port: Annotated[
+        int | None, typer.Option(metavar="PORT", help="For /metrics. Live default: from 9464 up.")
+    ] = None,
+    ray_address: RayAddress = None,
+    out: Out = None,
+) -> None:
+    """Run a scenario, and write its results and report. Flags override the scenario."""
+    from vecbed.inputs import scenario_file
+    from vecbed.running.display import Terminal
+    from vecbed.running.runner import execute, load
+
+    flags = {
+        "policy": policy,
+        "clock": clock,
+        "vehicles": vehicles,
+        "scale": scale,
+        "duration": duration,
+        "warmup": warmup,
+        "arrivals": arrivals,
+        "seed": seed,
+        "speed": speed,
+    }
+    overrides = [scenario_file.assignment(text) for text in settings or []]
+    overrides += [(key, value) for key, value in flags.items() if value is not None]
+    display = Terminal()
+    execute(load(scenario, overrides, display), None, out, metrics_port, display, ray_address)
+
+
+@app.command()
+@exit_code_of_signal()
+def sweep(
+    scenario: ScenarioArgument = "highway",
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Each may follow label=. The first is the baseline."),
+    ] = None,
+    vehicles: Annotated[
+        list[str] | None, typer.Option(metavar="N,M", help="In each region.")
+    ] = None,
+    seeds: Annotated[
+        str, typer.Option(metavar="N|S,T", help="How many, from the scenario's up; or which.")
+    ] = "5",
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=A,B", help="Such as links.wan.bandwidth=25Mbps,50Mbps."),
+    ] = None,
+    duration: Duration = None,
+    warmup: Warmup = None,
+    arrivals: Arrivals = None,
+    jobs: Jobs = None,
+    ray_address: RayAddress = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Give the same folder again to resume.")
+    ] = None,
+) -> None:
+    """Run every combination on the virtual clock, and write a table and a report."""
+    from vecbed.inputs.scenario_file import assignment
+    from vecbed.studies import sweep
+
+    axes: dict[str, list[object]] = {}
+    for text in [*(f"vehicles={each}" for each in vehicles or []), *(settings or [])]:
+        key, values = assignment(text, several=True)
+        axes.setdefault(key, []).extend(values)
+    if not all(each.strip().isdecimal() and len(each) < 20 for each in seeds.split(",")):
+        raise InputError(f"seeds: expected how many, or a list such as 4,7,9; got '{seeds:.40}'.")
+    result = sweep.sweep(
+        scenario,
+        policy=",".join(policy or []),
+        seeds=map(int, seeds.split(",")) if "," in seeds else int(seeds),
+        set=axes,
+        duration=duration,
+        warmup=warmup,
+        arrivals=arrivals,
+        jobs=jobs,
+        ray_address=ray_address,
+        out=out,
+    )
+    for cell, why in list(result.failures.items())[:1]:
+        raise RunError(f"{len(result.failures):,} cells failed. The first was {cell}: {why}")
+
+
+@app.command()
+@exit_code_of_signal()
+def stress(
+    scenario: ScenarioArgument = "highway",
+    policy: PolicyOption = None,
+    shape: Annotated[
+        str, typer.Option(metavar="ramp|step|burst|soak", help="A ramp finds the highest rate.")
+    ] = "ramp",
+    limit: Annotated[str, typer.Option(metavar="TIME", help="On p99 decision time.")] = "50ms",
+    timeouts: Annotated[str, typer.Option(metavar="X%", help="The most allowed.")] = "0.1%",
+    rate: Annotated[
+        float | None, typer.Option(metavar="R", help="Requests/s at the top. A ramp's is 50,000.")
+    ] = None,
+    base_rate: Annotated[
+        float | None, typer.Option(metavar="R", help="Default: a quarter of that; in a ramp, 50.")
+    ] = None,
+    min_rate: Annotated[
+        float | None, typer.Option(metavar="R", help="Fail a ramp that ends below this.")
+    ] = None,
+    hold: Annotated[str, typer.Option(metavar="TIME", help="How long a level lasts.")] = "10s",
+    duration: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Of a soak. Default: 5min.")
+    ] = None,
+    seed: Seed = None,
+    settings: Settings = None,
+    ray_address: RayAddress = None,
+    out: Out = None,
+) -> None:
+    """Load an orchestrator live. Exits with 3 if it fails, or 4 if the testbed gave way first."""
+    from vecbed.studies.stress import trial
+
+    result = trial.stress(
+        scenario,
+        policy=policy,
+        shape=shape.lower(),
+        limit=limit,
+        timeouts=timeouts,
+        rate=rate,
+        base_rate=base_rate,
+        min_rate=min_rate,
+        hold=hold,
+        duration=duration,
+        seed=seed,
+        set=changes(settings),
+        ray_address=ray_address,
+        out=out,
+    )
+    if not result.passed:
+        raise typer.Exit(4 if result.summary["saturated"] == "testbed" else 3)
+
+
+@app.command()
+def check(
+    policy: Annotated[str, typer.Argument(help=f"{POLICY_FORMS} Or a scenario file, for its own.")],
+    scenario: Annotated[
+        str | None, typer.Argument(help="Default: highway. Give cell-v for a pricing server.")
+    ] = None,
+    settings: Settings = None,
+) -> None:
+    """Run the conformance suite on a policy. Exits with 3 if a check fails."""
+    from vecbed.studies import conformance
+
+    findings = conformance.check(policy, scenario, set=changes(settings))
+    if any(finding.passed is False for finding in findings):
+        raise typer.Exit(3)
+
+
+@app.command()
+def monitor(
+    folder: Annotated[Path, typer.Argument(help="For the set-up. Files there are kept.")] = Path(
+        "monitor"
+    ),
+    using: Annotated[
+        str | None,
+        typer.Option(metavar="binaries|compose|nothing", help="Default: what is installed."),
+    ] = None,
+    scrape: Annotated[
+        list[int] | None, typer.Option(metavar="PORT", help="A --metrics-port to scrape as well.")
+    ] = None,
+    prometheus_port: Annotated[int, typer.Option(metavar="PORT", min=1, max=65535)] = 9090,
+    grafana_port: Annotated[int, typer.Option(metavar="PORT", min=1, max=65535)] = 3000,
+) -> None:
+    """Set up Prometheus and Grafana for your runs, and run them on loopback until Ctrl-C."""
+    from vecbed_deploy.monitoring import set_up, stack
+
+    stack.monitor(folder, using, set_up.Ports(prometheus_port, grafana_port, scrape or []))
+
+
+@app.command()
+def contract() -> None:
+    """Print policy.proto, the gRPC contract for an orchestrator in any language."""
+    from importlib import resources
+
+    print((resources.files("vecbed_proto") / "policy.proto").read_text(encoding="utf-8"), end="")
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], typer.Argument(help="Run folders. The first is the baseline.")],
+    out: Out = None,
+) -> None:
+    """Compare run folders. Runs that differ only in their seed count as repeats."""
+    from vecbed.studies.comparison import tables
+
+    tables.compare(folders, out)
+
+
+@app.command()
+def train(
+    sources: Annotated[
+        list[str],
+        typer.Argument(help="A market scenario; or, for a policy that is fitted, run folders."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new .json file.")],
+    policy: Annotated[
+        str | None, typer.Option(metavar="P", help="Default: adrap, or ml-based for folders.")
+    ] = None,
+    arrivals: Annotated[int | None, typer.Option(metavar="N", help="To learn from.")] = None,
+    seed: Seed = None,
+    settings: Settings = None,
+) -> None:
+    """Train a policy, and save it for `vecbed run --policy FILE`."""
+    from vecbed.studies import training
+
+    training.train(
+        *sources, out=out, policy=policy, arrivals=arrivals, seed=seed, set=changes(settings)
+    )
+    scenario = [] if Path(sources[0]).is_dir() else sources
+    flags = ["--policy", str(out)]
+    if policy and ":" in policy:
+        option = f"policy_options.{policy.rpartition(':')[2]}.model={out}"
+        flags = ["--policy", policy, "--set", option]
+    print(f"Wrote {out}. Next:", shlex.join(["vecbed", "run", *scenario, *flags]))
+
+
+@imports.command()
+def edgecloudsim(
+    folder: Annotated[
+        Path, typer.Argument(help="With the vehicular sample's three settings files.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE.yaml", help="A new file.")] = Path(
+        "scenario.yaml"
+    ),
+) -> None:
+    """Import EdgeCloudSim's settings, and list those that were not used."""
+    from vecbed.inputs.edgecloudsim import import_edgecloudsim
+
+    found = import_edgecloudsim(folder, out)
+    print("Not used:", *found.unused, sep="\n  ")
+    print(f"Wrote {out}. To run its whole experiment:\n{shlex.join(found.sweep)}")
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path(),
+    market: Annotated[bool, typer.Option("--market", help="For pricing, not offloading.")] = False,
+) -> None:
+    """Write a commented scenario and a starter policy."""
+    from vecbed.inputs import starter
+
+    scenario, policy = starter.write(folder, "market" if market else "offloading")
+    print(f"Wrote {scenario} and {policy}. Next: vecbed run {shlex.quote(str(scenario))}")
+
+
+@app.command()
+def policies() -> None:
+    """List the built-in policies."""
+    from vecbed_orchestrator.loading.registry import POLICY_KINDS
+
+    for kind, each in POLICY_KINDS.items():
+        print(f"For {kind} scenarios:")
+        for name, policy in each.built_in.items():
+            options = f" Options: {', '.join(policy.options)}." if policy.options else ""
+            print(f"  {name:<14}{policy.about}{options}")
+        print()
+    print("For your own, give file.py:Class, module:Class or grpc://host:port.")
+
+
+@app.command()
+def scenarios(
+    name: Annotated[str | None, typer.Argument(help="Print this preset in full.")] = None,
+) -> None:
+    """List the preset scenarios, or print one."""
+    from vecbed.inputs import scenario_file
+
+    if name is not None:
+        print(scenario_file.preset_text(name), end="")
+        return
+    for preset in scenario_file.presets():
+        print(f"{preset:<16}{scenario_file.preset_text(preset).splitlines()[0].lstrip('# ')}")
+
+
+def main() -> None:
+    gc.set_threshold(50_000)  # the default spends a tenth of start-up on collecting imports
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")  # or its idle threads spin for 0.1 s
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app(prog_name="vecbed")
+    except VecbedError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+    finally:
+        gc.freeze()  # or Python spends 50 ms on collecting as it exits

@@ -1,0 +1,1 @@
+"""What is made of many runs: sweeps, comparisons, stress tests, checks and training."""

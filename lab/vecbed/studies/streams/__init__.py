@@ -1,0 +1,1 @@
+"""The study of stream classifiers. `vecbed.streams` has its public names."""

@@ -1,0 +1,1 @@
+"""Vehicles that offload tasks."""

@@ -1,0 +1,1 @@
+"""`ppo`, `mb-ppo` and `adrap`: the pricing paper's reinforcement learners."""

@@ -1,0 +1,1 @@
+"""The orchestrator that routes tasks, and the policies that decide for it."""

@@ -1,0 +1,1 @@
+"""The built-in offloading policies: a file or a folder for each, named in its `NAMES`."""

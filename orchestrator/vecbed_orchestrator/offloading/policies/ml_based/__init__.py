@@ -1,0 +1,1 @@
+"""`ml-based`, and the fitting of its models."""

@@ -1,0 +1,1 @@
+"""`toll`, the default offloading policy."""

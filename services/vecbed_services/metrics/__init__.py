@@ -1,0 +1,1 @@
+"""A run's running totals, and `/metrics`, which exports them."""

@@ -1,0 +1,1 @@
+"""The live clock: a gRPC host for any nodes, and the frames between hosts."""
