@@ -1,6 +1,8 @@
 """vecbed: a testbed for vehicular edge computing. These names are its whole public surface."""
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
@@ -63,41 +65,18 @@ __all__ = [
     "train",
 ]
 
-# Imported on first use: `vecbed --help` and a policy file need little of this.
-_HOMES = {
-    "vecbed_core.errors": ["InputError", "PolicyError", "RunError", "VecbedError"],
-    "vecbed_core.offloading.task": ["App", "Route", "Task"],
-    "vecbed_orchestrator.offloading.policy": [
-        "Candidate",
-        "Hardware",
-        "Outcome",
-        "Placement",
-        "Setup",
-        "View",
-    ],
-    "vecbed_orchestrator.offloading.user_policy": ["Policy"],
-    "vecbed_orchestrator.market.user_policy": ["PricingPolicy"],
-    "vecbed_core.market.terms": ["Arrival", "MarketApp", "Offer"],
-    "vecbed_orchestrator.market.policy": ["MarketSetup", "MarketView", "Reply"],
-    "vecbed.studies.comparison.tables": ["compare"],
-    "vecbed.studies.conformance": ["check"],
-    "vecbed.studies.stress.trial": ["Stress", "stress"],
-    "vecbed.inputs.edgecloudsim": ["import_edgecloudsim"],
-    "vecbed.studies.training": ["train"],
-    "vecbed.results.result": ["Result"],
-    "vecbed.running.runner": ["run"],
-    "vecbed.studies.sweep": ["Sweep", "sweep"],
-}
-
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        for module, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(module), name)
+        """Makes one of the imports above, on first use: `vecbed --help` needs none of them."""
         if name in ("gym", "streams"):
             return import_module(f"vecbed.{name}")
-        raise AttributeError(f"module 'vecbed' has no attribute '{name}'")
+        if name not in __all__:
+            raise AttributeError(f"module 'vecbed' has no attribute '{name}'")
+        for node in ast.walk(ast.parse(Path(__file__).read_bytes())):
+            if isinstance(node, ast.ImportFrom) and name in [each.name for each in node.names]:
+                globals()[name] = getattr(import_module(node.module), name)
+        return globals()[name]
 
     def __dir__():
         return __all__

@@ -6,13 +6,11 @@ arrivals before an event are the same with it and without it.
 
 from bisect import bisect_right
 from math import floor, inf
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
+from vecbed_core.config.events import ScenarioEvent
+from vecbed_core.config.scenario import Scenario
 from vecbed_core.engine.draws import pick
-
-if TYPE_CHECKING:
-    from vecbed_core.config.events import ScenarioEvent
-    from vecbed_core.config.scenario import Scenario
 
 _RAMP_STEPS: Final = 20
 

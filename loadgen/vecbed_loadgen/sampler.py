@@ -1,14 +1,12 @@
 """Draws from a scenario's distributions. Each depends only on the seed, purpose and task."""
 
 from math import exp, gamma, log, pow, sqrt
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
 from mypy_extensions import i64
 
+from vecbed_core.config.distributions import Distribution
 from vecbed_core.engine.draws import Draws
-
-if TYPE_CHECKING:
-    from vecbed_core.config.distributions import Distribution
 
 _KINDS: Final = ["uniform", "exponential", "lognormal", "normal", "gamma", "weibull", "pareto"]
 _LEAST: Final = 1e-9  # of the mean, so that nothing drawn from a named distribution is 0

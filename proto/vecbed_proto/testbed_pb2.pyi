@@ -183,6 +183,7 @@ class Status(_message.Message):
     REVENUE_FIELD_NUMBER: _builtins.int
     CPU_S_FIELD_NUMBER: _builtins.int
     RUN_ERROR_FIELD_NUMBER: _builtins.int
+    HOST_FIELD_NUMBER: _builtins.int
     time_s: _builtins.float
     """everything due before this has been handled"""
     rows: _builtins.bytes
@@ -207,6 +208,8 @@ class Status(_message.Message):
     """used by the host's process"""
     run_error: _builtins.str
     """such as a limit that the run has passed"""
+    host: _builtins.int
+    """its position in Peers"""
     @_builtins.property
     def loads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Load]: ...
     def __init__(
@@ -226,10 +229,11 @@ class Status(_message.Message):
         revenue: _builtins.float = ...,
         cpu_s: _builtins.float = ...,
         run_error: _builtins.str = ...,
+        host: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_s", b"cpu_s", "created_until_s", b"created_until_s", "drained", b"drained", "dropped", b"dropped", "in_flight", b"in_flight", "loads", b"loads", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "run_error", b"run_error", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_s", b"cpu_s", "created_until_s", b"created_until_s", "drained", b"drained", "dropped", b"dropped", "host", b"host", "in_flight", b"in_flight", "loads", b"loads", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "run_error", b"run_error", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

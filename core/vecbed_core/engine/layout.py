@@ -5,12 +5,11 @@ cloud, each RSU, each fleet. A fleet is a fixed block of vehicles, so the nodes 
 same however many actors host them.
 """
 
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
 from mypy_extensions import i64
 
-if TYPE_CHECKING:
-    from vecbed_core.config.scenario import Scenario
+from vecbed_core.config.scenario import Scenario
 
 ORCHESTRATOR: Final = 0
 FLEET_SIZE: Final = 256

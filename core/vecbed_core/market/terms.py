@@ -4,6 +4,8 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
+from vecbed_core.records import described, reduced
+
 SOLD: Final = 0
 REFUSED_PRICE: Final = 1
 REFUSED_POWER: Final = 2
@@ -48,7 +50,7 @@ class MarketApp:
         self.cached: Final = cached
 
     def __reduce__(self) -> tuple[object, ...]:
-        return MarketApp, (self.index, self.name, self.complexity, self.input_kb, self.cached)
+        return reduced(self)
 
     def __repr__(self) -> str:
         return f"MarketApp({self.name!r})"
@@ -74,13 +76,10 @@ class Arrival:
         return self.profile.name
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Arrival, (self.id, self.profile, self.created_s, self.rsu, self.input_kb)
+        return reduced(self)
 
     def __repr__(self) -> str:
-        return (
-            f"Arrival(id={self.id}, app={self.app!r}, rsu={self.rsu}, "
-            f"created_s={self.created_s:.3f}, input_kb={self.input_kb:g}, work_gi={self.work_gi:g})"
-        )
+        return described(self)
 
 
 @final
@@ -94,10 +93,7 @@ class Offer:
         self.price: Final = price
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Offer, (self.compute_gips, self.bandwidth_mhz, self.price)
+        return reduced(self)
 
     def __repr__(self) -> str:
-        return (
-            f"Offer(compute_gips={self.compute_gips:g}, bandwidth_mhz={self.bandwidth_mhz:g}, "
-            f"price={self.price:g})"
-        )
+        return described(self)

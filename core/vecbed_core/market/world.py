@@ -1,13 +1,11 @@
 """What every node of a market may know because it never changes."""
 
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
 from vecbed_core.market.capacity import CellCapacity
+from vecbed_core.market.config import MarketScenario
 from vecbed_core.market.terms import MarketApp, Offer
 from vecbed_core.physical.world import World
-
-if TYPE_CHECKING:
-    from vecbed_core.market.config import MarketScenario
 
 
 @final

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
+from vecbed_core.records import described, field_names, reduced
+
 if TYPE_CHECKING:
     from vecbed_core.offloading.config import OffloadingScenario
 
@@ -81,29 +83,17 @@ class App:
         return 100.0 * (1.0 - self.sensitivity) * self.timeliness(service_time_s)
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Compiled classes need telling how to be pickled or copied, as policies may do."""
-        sizes = self.input_kb, self.output_kb, self.length_mi
-        needs = self.edge_share, self.cloud_share, self.deadline_s, self.sensitivity
-        return App, (self.index, self.name, *sizes, *needs, self.gap_s)
+        return reduced(self)
 
     def __repr__(self) -> str:
         return f"App({self.name!r})"
 
 
 def apps_of(scenario: OffloadingScenario) -> list[App]:
+    """An app's profile has the settings that its constructor names."""
+    keys = field_names(App)[2:]
     return [
-        App(
-            index,
-            name,
-            app.input_kb,
-            app.output_kb,
-            app.length_mi,
-            app.edge_share,
-            app.cloud_share,
-            app.deadline_s,
-            app.sensitivity,
-            app.gap_s,
-        )
+        App(index, name, *[getattr(app, key) for key in keys])
         for index, (name, app) in enumerate(scenario.apps.items())
     ]
 
@@ -142,12 +132,7 @@ class Task:
         return self.profile.deadline_s
 
     def __reduce__(self) -> tuple[object, ...]:
-        sizes = self.input_kb, self.output_kb, self.length_mi
-        return Task, (self.id, self.vehicle, self.profile, self.created_s, self.rsu, *sizes)
+        return reduced(self)
 
     def __repr__(self) -> str:
-        return (
-            f"Task(id={self.id}, app={self.app!r}, vehicle={self.vehicle}, rsu={self.rsu}, "
-            f"created_s={self.created_s:.3f}, input_kb={self.input_kb:g}, "
-            f"output_kb={self.output_kb:g}, length_mi={self.length_mi:g})"
-        )
+        return described(self)

@@ -1,16 +1,14 @@
 """What every node of a run that offloads tasks may know, because it never changes."""
 
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
 from mypy_extensions import i64
 
+from vecbed_core.offloading.config import OffloadingScenario
 from vecbed_core.offloading.sites import Site, sites_of
 from vecbed_core.offloading.task import apps_of
 from vecbed_core.physical.links.link import Medium, Traffic
 from vecbed_core.physical.world import World
-
-if TYPE_CHECKING:
-    from vecbed_core.offloading.config import OffloadingScenario
 
 
 @final

@@ -5,11 +5,10 @@ Like the road, this is the physical world, so any node may ask. No policy can.
 
 from bisect import bisect_right
 from math import inf
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
-if TYPE_CHECKING:
-    from vecbed_core.config.events import ScenarioEvent
-    from vecbed_core.config.scenario import Scenario
+from vecbed_core.config.events import ScenarioEvent
+from vecbed_core.config.scenario import Scenario
 
 REGIONAL: Final = -1  # in place of a segment, for what a whole region shares
 

@@ -5,15 +5,13 @@ function of the seed or the trace, the vehicle and the time.
 """
 
 from math import inf
-from typing import TYPE_CHECKING, Any, Final, final
+from typing import Any, Final, final
 
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
+from vecbed_core.config.scenario import Scenario
 from vecbed_core.engine.draws import Draws
-
-if TYPE_CHECKING:
-    from vecbed_core.config.scenario import Scenario
 
 UNCOVERED: Final = -1  # in place of an RSU
 

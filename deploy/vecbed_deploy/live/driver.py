@@ -4,6 +4,7 @@ import contextlib
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields
 from time import monotonic
 
 import grpc
@@ -106,7 +107,7 @@ class LiveRun:
                 running.remove(host)
             else:
                 silent_s[host] = 0.0
-                yield _progress(host, status)
+                yield _progress(status)
                 if status.policy_error:
                     raise PolicyError(status.policy_error)
                 if status.run_error:
@@ -186,19 +187,7 @@ def _unreachable(client: HostClient, origin: str) -> RunError:
     )
 
 
-def _progress(host: int, status: pb.Status) -> Progress:
+def _progress(status: pb.Status) -> Progress:
     loads = [LoadSample(*(getattr(x, name) for name in LoadSample._fields)) for x in status.loads]
-    return Progress(
-        host,
-        status.time_s,
-        status.rows,
-        status.in_flight,
-        status.created_until_s,
-        status.settled_s,
-        status.drained,
-        loads,
-        status.revenue,
-        status.dropped,
-        status.output,
-        status.cpu_s,
-    )
+    named = {field.name: getattr(status, field.name) for field in fields(Progress)}
+    return Progress(**named | {"loads": loads})

@@ -5,10 +5,11 @@ power that still meets that deadline.
 """
 
 from math import expm1, inf, log
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
+from vecbed_core.market.config import MarketScenario
 from vecbed_core.market.terms import (
     REFUSED_POWER,
     REFUSED_PRICE,
@@ -18,9 +19,6 @@ from vecbed_core.market.terms import (
     Offer,
 )
 from vecbed_loadgen.sampler import Sampler
-
-if TYPE_CHECKING:
-    from vecbed_core.market.config import MarketScenario
 
 _LN_2: Final = log(2.0)
 

@@ -4,15 +4,13 @@ The radio draws a constant power while the task's input or output is on the air,
 others share the link. A core draws a constant power while it runs the task. Waiting is free.
 """
 
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
 from mypy_extensions import i64
 
+from vecbed_core.offloading.config import OffloadingScenario
 from vecbed_core.offloading.task import CLOUD_CELLULAR, LOCAL
 from vecbed_core.physical.job import Job
-
-if TYPE_CHECKING:
-    from vecbed_core.offloading.config import OffloadingScenario
 
 
 @final

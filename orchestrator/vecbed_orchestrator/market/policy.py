@@ -6,6 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from vecbed_core.engine.draws import Draws
 from vecbed_core.market.terms import Arrival, MarketApp, Offer
+from vecbed_core.records import described, reduced
 from vecbed_orchestrator.base_policy import CompiledPolicy
 
 
@@ -22,7 +23,7 @@ class MarketSetup:
         least: Offer,
         most: Offer,
         seed: int,
-        draws: Draws,
+        draws: Draws | None = None,  # pickles from release 0.1.0 have none
     ) -> None:
         self.apps: Final = apps
         self.cells: Final = cells
@@ -31,7 +32,7 @@ class MarketSetup:
         self.least: Final = least
         self.most: Final = most
         self.seed: Final = seed
-        self.draws: Final = draws
+        self.draws: Final = Draws(seed, "policy") if draws is None else draws
 
     def draw(self, arrival: Arrival, number: int = 0) -> float:
         """A uniform number in [0, 1), the same for this seed and arrival on either clock."""
@@ -47,16 +48,7 @@ class MarketSetup:
         )
 
     def __reduce__(self) -> tuple[object, ...]:
-        cell = self.compute_gips, self.bandwidth_mhz
-        return MarketSetup, (
-            self.apps,
-            self.cells,
-            *cell,
-            self.least,
-            self.most,
-            self.seed,
-            self.draws,
-        )
+        return reduced(self)
 
 
 @final
@@ -80,14 +72,10 @@ class MarketView:
         self.note: object = None  # the policy's own: what `offer` puts here, `learn` finds
 
     def __reduce__(self) -> tuple[object, ...]:
-        loads = self.compute_utilisation, self.bandwidth_utilisation
-        return MarketView, (self.time_s, self.free_gips, self.free_mhz, *loads)
+        return reduced(self)
 
     def __repr__(self) -> str:
-        return (
-            f"MarketView(time_s={self.time_s:.3f}, free_gips={self.free_gips:g}, "
-            f"free_mhz={self.free_mhz:g})"
-        )
+        return described(self)
 
 
 @final
@@ -121,7 +109,7 @@ class Reply:
         return offer.price * self.arrival.work_gi if self.accepted and offer is not None else 0.0
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Reply, (self.arrival, self.view, self.offer, self.cause)
+        return reduced(self)
 
     def __repr__(self) -> str:
         return f"Reply(arrival={self.arrival.id}, offer={self.offer!r}, cause={self.cause!r})"

@@ -7,6 +7,7 @@ from mypy_extensions import i64, mypyc_attr
 from vecbed_core.engine.draws import Draws
 from vecbed_core.offloading.task import App, Route, Task
 from vecbed_core.physical.outcomes import OUTCOME_NAMES, SUCCESS
+from vecbed_core.records import described, reduced
 from vecbed_orchestrator.base_policy import CompiledPolicy
 
 
@@ -60,10 +61,10 @@ class Placement:
         self.vm: Final = vm
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Placement, (self.route, self.rsu, self.vm)
+        return reduced(self)
 
     def __repr__(self) -> str:
-        return f"Placement({self.route!r}, rsu={self.rsu!r}, vm={self.vm!r})"
+        return described(self)
 
 
 @final
@@ -77,21 +78,21 @@ class Setup:
         seed: int,
         hardware: Hardware,
         warmup_s: float,
-        draws: Draws,
+        draws: Draws | None = None,  # pickles from release 0.1.0 have none
     ) -> None:
         self.apps: Final = apps
         self.routes: Final = routes
         self.seed: Final = seed
         self.hardware: Final = hardware
         self.warmup_s: Final = warmup_s
-        self._draws: Final = draws
+        self.draws: Final = Draws(seed, "policy") if draws is None else draws
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Setup, (self.apps, self.routes, self.seed, self.hardware, self.warmup_s, self._draws)
+        return reduced(self)
 
     def draw(self, task: Task, number: int = 0) -> float:
         """A uniform number in [0, 1), the same for this seed, task and `number` on either clock."""
-        return self._draws.uniform(task.id, number)
+        return self.draws.uniform(task.id, number)
 
 
 @final
@@ -116,7 +117,7 @@ class View:
         wan_down_s: float,
         cellular_up_s: float,
         cellular_down_s: float,
-        reach: Reach = _NOWHERE,
+        reach: Reach | None = None,
         ahead_utilisation: float = 0.0,
         behind_utilisation: float = 0.0,
     ) -> None:
@@ -133,7 +134,7 @@ class View:
         self.cellular_down_s: Final = cellular_down_s
         self.note: object = None  # the policy's own: what `decide` puts here, `learn` finds
         self.placement: Placement | None = None  # in an outcome: what `decide` named, if anything
-        self.reach: Final = reach
+        self.reach: Final = _NOWHERE if reach is None else reach
         self.ahead_utilisation: Final = ahead_utilisation
         self.behind_utilisation: Final = behind_utilisation
 
@@ -167,21 +168,10 @@ class View:
         return up_s + down_s + wlan_s
 
     def __reduce__(self) -> tuple[object, ...]:
-        loads = self.rsu_utilisation, self.edge_utilisation, self.cloud_utilisation
-        wlan, wan = (self.wlan_up_s, self.wlan_down_s), (self.wan_up_s, self.wan_down_s)
-        cellular = self.cellular_up_s, self.cellular_down_s
-        nearby = self.reach, self.ahead_utilisation, self.behind_utilisation
-        return View, (self.time_s, self.routes, *loads, *wlan, *wan, *cellular, *nearby)
+        return reduced(self)
 
     def __repr__(self) -> str:
-        return (
-            f"View(time_s={self.time_s:.3f}, rsu_utilisation={self.rsu_utilisation:.3f}, "
-            f"edge_utilisation={self.edge_utilisation:.3f}, "
-            f"cloud_utilisation={self.cloud_utilisation:.3f}, "
-            f"wlan_up_s={self.wlan_up_s:.4f}, wlan_down_s={self.wlan_down_s:.4f}, "
-            f"wan_up_s={self.wan_up_s:.4f}, wan_down_s={self.wan_down_s:.4f}, "
-            f"cellular_up_s={self.cellular_up_s:.4f}, cellular_down_s={self.cellular_down_s:.4f})"
-        )
+        return described(self)
 
 
 @final
@@ -215,7 +205,7 @@ class Outcome:
         return self.task.profile.qoe_pct(self.service_time_s) if self.success else 0.0
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Outcome, (self.task, self.view, self.route, self.code, self.service_time_s)
+        return reduced(self)
 
     def __repr__(self) -> str:
         return (

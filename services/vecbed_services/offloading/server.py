@@ -1,10 +1,11 @@
 """What an RSU and the cloud have in common: they report their load and give notice of failures."""
 
 from math import floor, inf
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
 from mypy_extensions import i64
 
+from vecbed_core.config.hardware import ServerSettings
 from vecbed_core.engine.heap import Event
 from vecbed_core.engine.meter import Meter
 from vecbed_core.engine.runtime import Runtime, Timer
@@ -17,9 +18,6 @@ from vecbed_core.physical.links.link import Link, Medium, pass_on
 from vecbed_core.physical.outcomes import MOBILITY, PLACE_NAMES
 from vecbed_core.physical.processor_sharing import ProcessorSharing, ResourceOwner
 from vecbed_core.physical.road import UNCOVERED
-
-if TYPE_CHECKING:
-    from vecbed_core.config.hardware import ServerSettings
 
 
 @final

@@ -187,16 +187,6 @@ class Host:
         progress = self._nodes.progress(read_loads)
         dropped, self._runtime.dropped = self._runtime.dropped, 0
         before_s, self._cpu_s = self._cpu_s, process_time()
-        return pb.Status(
-            cpu_s=self._cpu_s - before_s,
-            time_s=progress.time_s,
-            rows=progress.rows,
-            in_flight=progress.in_flight,
-            created_until_s=progress.created_until_s,
-            settled_s=progress.settled_s,
-            drained=progress.drained,
-            loads=[pb.Load(**load._asdict()) for load in progress.loads],
-            revenue=progress.revenue,
-            dropped=dropped,
-            output=self._output(),
-        )
+        loads = [load._asdict() for load in progress.loads]
+        own = {"cpu_s": self._cpu_s - before_s, "dropped": dropped, "output": self._output()}
+        return pb.Status(**vars(progress) | own | {"loads": loads})

@@ -1,17 +1,15 @@
 """A server's virtual machines: they admit by utilisation and share their cores."""
 
 from math import inf
-from typing import TYPE_CHECKING, Final, final
+from typing import Final, final
 
 from librt.vecs import vec
 from mypy_extensions import i64
 
+from vecbed_core.config.hardware import ServerSettings
 from vecbed_core.physical.job import COMPUTE, Job
 from vecbed_core.physical.outcomes import TIMEOUT
 from vecbed_core.physical.processor_sharing import ProcessorSharing, ResourceOwner
-
-if TYPE_CHECKING:
-    from vecbed_core.config.hardware import ServerSettings
 
 # Shares are counted in whole billionths, so that a VM filled to exactly 100% is never refused
 # over a rounding error.

@@ -1,19 +1,17 @@
 """A link is two things: bandwidth, owned by one node, and distance, paid by whoever sends."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Final, NamedTuple, final
+from typing import Final, NamedTuple, final
 
 from mypy_extensions import i64
 
+from vecbed_core.config.hardware import LinkSettings
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.engine.draws import Draws
 from vecbed_core.physical.faults import HEALTHY, Condition, Faults
 from vecbed_core.physical.job import COMPUTE, WLAN_UP, Job
 from vecbed_core.physical.outcomes import LOSS, MOBILITY, NETWORK, OUTAGE, PLACE_NAMES
 from vecbed_core.physical.processor_sharing import ProcessorSharing, ResourceOwner
-
-if TYPE_CHECKING:
-    from vecbed_core.config.hardware import LinkSettings
 
 KB_PER_MEGABIT: Final = 125.0
 # A sender feeds a large transfer to a link as it drains, so none takes more than this part of the
