@@ -9,10 +9,12 @@ from vecbed_core.engine.progress import Progress
 from vecbed_core.engine.runtime import Runtime
 from vecbed_deploy.assembly import HostNodes
 from vecbed_deploy.node_kinds import world_of
+from vecbed_orchestrator.loading.registry import BUILT_IN
 from vecbed_orchestrator.runners.inline import PolicyRunner
 
 _EVENTS_PER_STRIDE = 60_000  # some 5,000 rows: enough for numpy, few enough for the cache
-_EVENTS_PER_STEP = 100
+# Events between looks at the real clock. A user's policy may take any time over a decision.
+_BUILT_IN_STEP, _USER_STEP = 5000, 100
 _SAVE_PERIOD_S = 1.0
 
 
@@ -66,8 +68,9 @@ class VirtualRun:
     def _stride(self, until_s: float) -> bool:
         """True if it reached `until_s`."""
         runtime, save_s = self._runtime, monotonic() + _SAVE_PERIOD_S
-        for _ in range(_EVENTS_PER_STRIDE // _EVENTS_PER_STEP):
-            if runtime.advance(until_s, _EVENTS_PER_STEP):
+        step = _BUILT_IN_STEP if self._scenario.policy in BUILT_IN else _USER_STEP
+        for _ in range(_EVENTS_PER_STRIDE // step):
+            if runtime.advance(until_s, step):
                 return True
             if monotonic() > save_s:
                 self._save(self._nodes.rows_so_far())

@@ -24,7 +24,7 @@ TIME_UP: Final = 6  # from a node to itself
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Ask(PolicyRequest):
     def __init__(self, arrival: Arrival, lateness_s: float) -> None:
         super().__init__(arrival.id, lateness_s)
@@ -32,7 +32,7 @@ class Ask(PolicyRequest):
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Quote(TaskMessage):
     """An offer, if `verdict` is `SOLD`. Otherwise `verdict` says why there is none."""
 
@@ -49,7 +49,7 @@ class Quote(TaskMessage):
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Notice(TaskMessage):
     def __init__(self, to: int, task_id: int, lateness_s: float, status: int) -> None:
         super().__init__(to, task_id, 0.0, lateness_s)

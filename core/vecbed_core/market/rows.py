@@ -14,7 +14,7 @@ _NO_QUOTE: Final = Quote(0, 0, 0.0, UNANSWERED, Offer(nan, nan, nan), 0.0)
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Purchase:
     """A device's own record of its arrival. `surplus` is what it stands to gain by the offer."""
 

@@ -57,7 +57,7 @@ class MarketApp:
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Arrival:
     """All that a device tells the orchestrator about its task."""
 
@@ -83,7 +83,7 @@ class Arrival:
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Offer:
     """Compute and bandwidth for the whole of one task, at a price in $/GI."""
 

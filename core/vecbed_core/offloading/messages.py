@@ -11,7 +11,7 @@ from vecbed_core.physical.job import UNSET
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Request(PolicyRequest):
     """Vehicle to orchestrator: where should this task run?"""
 
@@ -21,7 +21,7 @@ class Request(PolicyRequest):
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Decision(TaskMessage):
     """Orchestrator to vehicle: the route, any placement, and what the policy saw of the route."""
 
@@ -38,7 +38,7 @@ class Decision(TaskMessage):
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Feedback(Message):
     """Vehicle to orchestrator: how a task ended."""
 
@@ -50,7 +50,7 @@ class Feedback(Message):
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class LoadReport(Message):
     """RSU or cloud to orchestrator. An RSU has no WAN, and reports 0 for it."""
 

@@ -14,7 +14,7 @@ from vecbed_core.physical.outcomes import NOWHERE, OUTCOME_NAMES, PLACE_NAMES, S
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class TaskRecord(InFlightRecord):
     """A vehicle's own record of a task."""
 

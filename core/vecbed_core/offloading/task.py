@@ -99,7 +99,7 @@ def apps_of(scenario: OffloadingScenario) -> list[App]:
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Task:
     """What a vehicle tells the orchestrator about a task."""
 

@@ -27,7 +27,7 @@ HANDED_OVER: Final = 10  # WLAN down at the origin, after paying for a handover
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Job(TaskMessage):
     """A task on its way to a server, running there, or on its way back as a result or failure.
 

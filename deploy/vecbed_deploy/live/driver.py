@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields
 from time import monotonic
+from typing import Any
 
 import grpc
 
@@ -189,5 +190,6 @@ def _unreachable(client: HostClient, origin: str) -> RunError:
 
 def _progress(status: pb.Status) -> Progress:
     loads = [LoadSample(*(getattr(x, name) for name in LoadSample._fields)) for x in status.loads]
-    named = {field.name: getattr(status, field.name) for field in fields(Progress)}
-    return Progress(**named | {"loads": loads})
+    named: dict[str, Any] = {field.name: getattr(status, field.name) for field in fields(Progress)}
+    named["loads"] = loads
+    return Progress(**named)

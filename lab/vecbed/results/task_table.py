@@ -24,6 +24,10 @@ TABLE, JOURNAL = "tasks.parquet", "tasks.arrows"
 _GROUP_ROWS = {"virtual": 65_536, "live": 16_384}
 
 
+# Compressing these would take a fifth of the writing's time, and save a tenth of the file.
+_INCOMPRESSIBLE = {"task_id", "vehicle", "service_time_s", "wall_service_time_s", "compute_s"}
+
+
 def labels_of(scenario: Scenario) -> dict[str, list[str]]:
     """The names for which some columns' numbers stand."""
     return {"app": scenario.app_names, **KINDS[scenario.kind].labels}
@@ -98,7 +102,7 @@ class TaskTable:
         self._writer = pq.ParquetWriter(
             self._draft_path,
             self._schema,
-            compression="snappy",
+            compression={name: "none" if name in _INCOMPRESSIBLE else "snappy" for name in empty},
             use_dictionary=list(names),
             write_statistics=["created_s", "warmup"],
         )
@@ -176,7 +180,8 @@ class TaskTable:
     def _batch(self, columns: Columns, schema: pa.Schema | None = None) -> pa.RecordBatch:
         arrays: list[pa.Array[Any]] = []
         for name, values in columns.items():
-            array: Any = pa.array(values, from_pandas=name in self._nullable)  # NaN becomes null
+            has_nulls = name in self._nullable and bool(np.isnan(values).any())
+            array: Any = pa.array(values, from_pandas=has_nulls)  # NaN becomes null
             labels = self._labels.get(name)
             arrays.append(
                 array if labels is None else pa.DictionaryArray.from_arrays(array, labels)

@@ -24,7 +24,7 @@ _LN_2: Final = log(2.0)
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Device:
     def __init__(
         self,

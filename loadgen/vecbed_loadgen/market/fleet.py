@@ -33,7 +33,7 @@ _GRANT_TIMEOUT_S: Final = 10.0
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class _OpenPurchase(InFlightRecord):
     def __init__(self, purchase: Purchase, device: Device, timer: Notice) -> None:
         super().__init__(purchase.arrival.id, purchase.arrival.created_s)

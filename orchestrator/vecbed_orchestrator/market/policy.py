@@ -52,7 +52,7 @@ class MarketSetup:
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class MarketView:
     """The arrival's cell in the orchestrator's book, where open offers count as taken."""
 
@@ -79,7 +79,7 @@ class MarketView:
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Reply:
     """What came of an arrival. `offer` is as it was sent, or None if none was.
 

@@ -21,7 +21,7 @@ from vecbed_orchestrator.runners.inline import PolicyRunner
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class _Routing(PendingDecision):
     def __init__(self, request: Request, view: View, answer_by_s: float) -> None:
         super().__init__(request, view.time_s, answer_by_s)

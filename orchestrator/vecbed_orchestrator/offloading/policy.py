@@ -96,7 +96,7 @@ class Setup:
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class View:
     """The task's region when its request arrived, as the latest load reports have it.
 
@@ -175,7 +175,7 @@ class View:
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Outcome:
     """How a task ended, with the task and the view that its route was chosen on.
 

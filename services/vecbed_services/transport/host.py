@@ -188,5 +188,7 @@ class Host:
         dropped, self._runtime.dropped = self._runtime.dropped, 0
         before_s, self._cpu_s = self._cpu_s, process_time()
         loads = [load._asdict() for load in progress.loads]
-        own = {"cpu_s": self._cpu_s - before_s, "dropped": dropped, "output": self._output()}
-        return pb.Status(**vars(progress) | own | {"loads": loads})
+        progress.cpu_s, progress.dropped = self._cpu_s - before_s, dropped
+        progress.output = self._output()
+        fields: dict[str, Any] = vars(progress) | {"loads": loads}
+        return pb.Status(**fields)

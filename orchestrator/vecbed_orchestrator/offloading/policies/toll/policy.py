@@ -75,7 +75,7 @@ class _Resource:
 
 
 @final
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class _DecisionNote:
     """What `learn` needs of a decision."""
 
