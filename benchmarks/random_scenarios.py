@@ -1,6 +1,6 @@
 """`toll` against the best fixed split in hindsight, on scenarios drawn at random.
 
-Scenario seeds from 0 to 99 were used to tune `toll`. The default ones were not.
+docs/validation.md says which scenarios tuned `toll`. The default ones did not.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from vecbed.running import in_memory
 
 ROUTES = "edge", "cloud_rsu", "cloud_cellular"
 LEAST_GAIN = 0.02
-type Split = tuple[tuple[int, ...], ...]  # for each app, the twentieths of it on each route
+Split = tuple[tuple[int, ...], ...]  # for each app, the twentieths of it on each route
 
 
 def draw(number: int) -> dict:

@@ -170,3 +170,13 @@ def test_a_bundle_has_the_state_of_a_users_module_unless_that_cannot_be_pickled(
     for cls, route in ((module.P, b"2\n"), (module.Locking, b"0\n")):
         sent = PolicyBundle.pack(cls).pickled
         assert subprocess.check_output([sys.executable, "-c", check], input=sent) == route
+
+
+@pytest.mark.slow
+def test_a_sweep_takes_type_aliases_and_annotations_that_are_only_for_checkers():
+    Path("typed.py").write_text(
+        "import vecbed\ntype Pair[T] = tuple[T, T]\ntype Table = dict[str, Pair[int]]\n"
+        "def pick(table: Table) -> vecbed.Route: return vecbed.Route.EDGE\n"
+        "class P(vecbed.Policy):\n def decide(self, task: NeverImported, view): return pick({})"
+    )
+    assert vecbed.sweep(policy="typed.py:P", seeds=1, **BRIEF).rows[0]["edge_pct"] == 100

@@ -8,10 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
 from vecbed_core.config.scenario import Scenario
-from vecbed_orchestrator.loading import data_files, user_code
+from vecbed_orchestrator.loading import data_files, pickling, user_code
 from vecbed_orchestrator.loading.user_code import UserCode, class_of
 
 
@@ -23,9 +21,9 @@ def digest(found: UserCode) -> str:
     sources, state = user_code.sources_of(class_of(found)), b""
     with contextlib.suppress(Exception):  # on the virtual clock it need not be picklable
         if not sources:
-            state = cloudpickle.dumps(found)
+            state = pickling.dumps(found)
         elif not isinstance(found, type):
-            state = cloudpickle.dumps(vars(found))
+            state = pickling.dumps(vars(found))
     return hashlib.sha256(b"".join(sources.values()) + state).hexdigest()
 
 

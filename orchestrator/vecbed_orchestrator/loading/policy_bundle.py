@@ -12,7 +12,7 @@ import cloudpickle
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.errors import InputError
 from vecbed_orchestrator.guard import policy_error
-from vecbed_orchestrator.loading import user_code
+from vecbed_orchestrator.loading import pickling, user_code
 from vecbed_orchestrator.loading.user_code import Given, class_of
 
 MAX_BYTES = 500_000_000
@@ -56,7 +56,7 @@ def _pickled(code: Given) -> bytes:
                 cloudpickle.register_pickle_by_value(module)
                 registered.callback(cloudpickle.unregister_pickle_by_value, module)
             try:
-                return bytes(cloudpickle.dumps(code))
+                return pickling.dumps(code)
             except Exception as error:
                 why = error
     raise InputError(
