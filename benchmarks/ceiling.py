@@ -22,7 +22,8 @@ from vecbed_core.market.world import MarketWorld
 from vecbed_loadgen.market.device import Population
 
 DEVICES = 20_000  # drawn to stand for the distributions
-RENTS = [(0, 1), *product([0.5, 1, 2, 4, 8], [2, 4, 8])]  # a level, and a power of utilisation
+# Each is a level, and a power of utilisation.
+RENTS = [(0, 1), *product([1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2], [1, 2, 3, 4, 6])]
 TUNING, SCORING = {"seed": 2001, "arrivals": 100_000}, {"seed": 2002, "arrivals": 500_000}
 
 
