@@ -33,7 +33,15 @@ COMPILED = {
     "vecbed": "inputs/attachment",
 }
 # These spend their time in libraries, or hold what must be pickled or subclassed.
-INTERPRETED = {"__init__", "configurations", "fitting", "posterior", "progress", "trainer"}
+INTERPRETED = {
+    "__init__",
+    "configurations",
+    "fitting",
+    "posterior",
+    "progress",
+    "trace_ids",
+    "trainer",
+}
 # Told that these mean an error, the C compiler keeps their paths out of the hot code's way.
 COLD = """
 struct _object;

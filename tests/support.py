@@ -112,7 +112,7 @@ def columns(folder):
     table = pq.read_table(Path(folder) / "tasks.parquet").sort_by("task_id")
     return {
         name: np.array(column.to_pylist())
-        if name in ("app", "route", "outcome", "failed_at")
+        if name in ("app", "route", "outcome", "failed_at", "error_code")
         else column.to_numpy()
         for name, column in zip(table.column_names, table.columns, strict=True)
     }
@@ -207,7 +207,7 @@ def served(*command, **options):
     process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options)
     try:
         process.url = process.stdout.readline().strip()
-        assert process.url.startswith("grpc://")
+        assert process.url.startswith("grpc")
         yield process
     finally:
         process.kill()

@@ -19,7 +19,8 @@ def described(record: object) -> str:
 
 
 def _fields(record: object) -> dict[str, object]:
-    return {name: getattr(record, name) for name in field_names(type(record))}
+    cls: Any = type(record)
+    return {name: getattr(record, name) for name in field_names(cls)}
 
 
 @cache

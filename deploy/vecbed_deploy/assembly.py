@@ -2,6 +2,7 @@
 
 from typing import Final, final
 
+from vecbed_core.config.events import ScenarioEvent
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.engine.in_flight import InFlightTable
 from vecbed_core.engine.meter import Meter
@@ -28,10 +29,11 @@ class HostNodes:
         runner: PolicyRunner | None,
     ) -> None:
         self._runtime: Final = runtime
+        self._world: Final = world
         self._host: Final = host
         self._runner: Final = runner
         self._arrivals_end_s = world.duration_s
-        self._meter: Final = Meter()
+        self._meter: Final = Meter(world.layout.rsu_groups)
         self._in_flight: Final = InFlightTable()
         self._fleets: Final[list[Fleet]] = []
         kind, layout, host_of = NODE_KINDS[scenario.kind], world.layout, host_of_each_node(scenario)
@@ -59,7 +61,7 @@ class HostNodes:
         time_s, in_flight = self._runtime.time_s, self._in_flight
         rows = in_flight.rows.packed.getvalue()
         in_flight.rows.packed.truncate(0)
-        return Progress(
+        progress = Progress(
             self._host,
             time_s,
             rows,
@@ -70,6 +72,14 @@ class HostNodes:
             self._meter.read(time_s) if read_loads else [],
             0.0 if self._orchestrator is None else self._orchestrator.take_revenue(),
         )
+        if self._runner is not None:
+            self._runner.add_to(progress)
+        return progress
+
+    def inject(self, event: ScenarioEvent) -> None:
+        self._world.faults.add(event)
+        for node in self._runtime.nodes:
+            node.on_event(event)
 
     def drain(self) -> None:
         self._arrivals_end_s = min(self._arrivals_end_s, self._runtime.time_s)

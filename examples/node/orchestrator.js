@@ -13,12 +13,15 @@ const { Offloading, Pricing } = grpc.loadPackageDefinition(definition).vecbed.po
 const streaming = process.argv.includes("--streaming");
 
 // Short tasks go to the least busy RSU in reach, and the rest over the quicker link to the cloud.
+// Out of range there is no RSU, and `view.routes` has only what is left.
 function decide({ task, view }) {
-  if (task.lengthMi < 5000) {
-    const best = view.candidates.reduce((a, b) => (b.utilisation < a.utilisation - 0.3 ? b : a));
+  const rsus = view.candidates.filter(({ rsu }) => !view.rsusDown.includes(rsu));
+  if (view.routes.includes("ROUTE_EDGE") && rsus.length && (task.lengthMi < 5000 || view.cloudDown)) {
+    const best = rsus.reduce((a, b) => (b.utilisation < a.utilisation - 0.3 ? b : a));
     return { id: task.id, route: "ROUTE_EDGE", rsu: best.rsu };
   }
-  const viaRsu = view.wanUpS + view.wanDownS <= view.cellularUpS + view.cellularDownS;
+  const isQuicker = view.wanUpS + view.wanDownS <= view.cellularUpS + view.cellularDownS;
+  const viaRsu = isQuicker && view.routes.includes("ROUTE_CLOUD_RSU");
   return { id: task.id, route: viaRsu ? "ROUTE_CLOUD_RSU" : "ROUTE_CLOUD_CELLULAR" };
 }
 

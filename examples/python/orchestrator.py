@@ -15,14 +15,15 @@ import grpc
 pb, services = grpc.protos_and_services("policy.proto")
 
 
-class OffloadingScenario(services.OffloadingServicer):
+class Offloading(services.OffloadingServicer):
     """Takes the route that has lately given the app the most QoE, less a charge for its links."""
 
     def __init__(self, streaming: bool) -> None:
-        self.streaming = streaming
+        self.streaming, self.run_id = streaming, None
 
     async def Prepare(self, setup, context):
-        self.qoe_pct = defaultdict(lambda: 100.0)
+        if setup.run_id != self.run_id:  # or else vecbed has only reconnected
+            self.run_id, self.qoe_pct = setup.run_id, defaultdict(lambda: 100.0)
         return pb.Ready(streaming=self.streaming)
 
     async def Decide(self, request, context):
@@ -48,7 +49,8 @@ class OffloadingScenario(services.OffloadingServicer):
             pb.ROUTE_CLOUD_RSU: (view.wan_up_s + view.wan_down_s) / task.deadline_s,
             pb.ROUTE_CLOUD_CELLULAR: (view.cellular_up_s + view.cellular_down_s) / task.deadline_s,
         }
-        route = max(crowding, key=lambda r: self.qoe_pct[task.app, r] - 100 * crowding[r])
+        routes = [route for route in view.routes if route in crowding]  # fewer, out of range
+        route = max(routes, key=lambda r: self.qoe_pct[task.app, r] - 100 * crowding[r])
         return pb.Decision(id=task.id, route=route)
 
     def learn(self, outcome) -> None:
@@ -85,7 +87,7 @@ class Pricing(services.PricingServicer):
 
 async def serve(port: int, streaming: bool) -> None:
     server = grpc.aio.server(options=[("grpc.so_reuseport", 0)])
-    services.add_OffloadingServicer_to_server(OffloadingScenario(streaming), server)
+    services.add_OffloadingServicer_to_server(Offloading(streaming), server)
     services.add_PricingServicer_to_server(Pricing(), server)
     port = server.add_insecure_port(f"127.0.0.1:{port}")
     await server.start()

@@ -10,8 +10,9 @@ __version__ = "0.2.0"
 if TYPE_CHECKING:
     from vecbed.inputs.edgecloudsim import import_edgecloudsim
     from vecbed.results.result import Result
+    from vecbed.running.injection import inject
     from vecbed.running.runner import run
-    from vecbed.studies.comparison.tables import compare
+    from vecbed.studies.compare import compare
     from vecbed.studies.conformance import check
     from vecbed.studies.stress.trial import Stress, stress
     from vecbed.studies.sweep import Sweep, sweep
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from vecbed_core.errors import InputError, PolicyError, RunError, VecbedError
     from vecbed_core.market.terms import Arrival, MarketApp, Offer
     from vecbed_core.offloading.task import App, Route, Task
+    from vecbed_core.physical.topology import RsuSite, Topology
     from vecbed_orchestrator.market.policy import MarketSetup, MarketView, Reply
     from vecbed_orchestrator.market.user_policy import PricingPolicy
     from vecbed_orchestrator.offloading.policy import (
@@ -49,16 +51,19 @@ __all__ = [
     "Reply",
     "Result",
     "Route",
+    "RsuSite",
     "RunError",
     "Setup",
     "Stress",
     "Sweep",
     "Task",
+    "Topology",
     "VecbedError",
     "View",
     "check",
     "compare",
     "import_edgecloudsim",
+    "inject",
     "run",
     "stress",
     "sweep",

@@ -33,6 +33,7 @@ class Objective(NamedTuple):
     shown: Callable[[float | None], str]
     loss_unit: str
     loss_form: str
+    poor: float  # a stress test remarks on a mean that is no higher
 
 
 class Kind(NamedTuple):
@@ -40,6 +41,8 @@ class Kind(NamedTuple):
     objective: Objective
     aggregator: Callable[[Any, Kind], Any]
     metrics: str  # `module:Class`, as the Prometheus client is slow to import
+    resources: list[str]  # whose loads are metered
+    later_stages: list[str]  # the columns with the times that follow a task's decision
     # A run's report.
     subject: Callable[[Scenario], str]
     headings: list[str]

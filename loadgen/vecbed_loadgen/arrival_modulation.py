@@ -61,20 +61,28 @@ class ArrivalModulation:
     """`shares` and `gaps_s` are the apps' own, before any event."""
 
     def __init__(self, scenario: Scenario, shares: list[float], gaps_s: list[float]) -> None:
-        events = [each for each in scenario.events if each.kind.modulates_arrivals]
-        events.sort(key=lambda event: event.at_s)
-        self.is_constant: Final = not events
         self._vehicles: Final[int] = scenario.vehicles
+        self._names: Final[list[str]] = scenario.app_names
         self._shares: Final = shares
         self._gaps_s: Final = gaps_s
+        self._known_events = -1
+        self.follow(scenario.events)
+
+    def follow(self, timeline: list[ScenarioEvent]) -> None:
+        """The scenario's events, which can only grow in number."""
+        if len(timeline) == self._known_events:
+            return
+        self._known_events = len(timeline)
+        events = [each for each in timeline if each.kind.modulates_arrivals]
+        events.sort(key=lambda event: event.at_s)
+        self.is_constant = not events
         times_s = {time for event in events for time in _turning_points_s(event)}
-        self._ends_s: Final = sorted({time for time in times_s if time > 0.0} | {inf})
-        names: list[str] = scenario.app_names
-        self._phases: Final[list[_Phase]] = []
+        self._ends_s = sorted({time for time in times_s if time > 0.0} | {inf})
+        self._phases: list[_Phase] = []
         start_s = 0.0
         for end_s in self._ends_s:
             middle_s = (start_s + min(end_s, start_s + 1.0)) / 2
-            self._phases.append(_Phase(events, names, shares, middle_s))
+            self._phases.append(_Phase(events, self._names, self._shares, middle_s))
             start_s = end_s
 
     def of_vehicle(

@@ -2,10 +2,11 @@
 
 from typing import Final, final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
+from vecbed_core.config.events import ScenarioEvent
 from vecbed_core.engine.layout import ORCHESTRATOR
-from vecbed_core.engine.runtime import Message, Node, PolicyRequest, Runtime
+from vecbed_core.engine.runtime import Message, Node, NoDecision, PolicyRequest, Runtime
 from vecbed_core.physical.faults import REGIONAL
 from vecbed_core.physical.world import World
 from vecbed_orchestrator.base_policy import CompiledPolicy
@@ -42,7 +43,12 @@ class Orchestrator(Node):
     def __init__(self, runtime: Runtime, world: World) -> None:
         super().__init__(runtime, ORCHESTRATOR)
         self.answer_within_s: Final = world.decision_timeout_s - world.control_latency_s
-        self._pauses: Final = world.faults.schedule("orchestrator", REGIONAL)
+        self._latency_s: Final = world.control_latency_s
+        self._faults: Final = world.faults
+        self._pauses = world.faults.schedule("orchestrator", REGIONAL)
+
+    def on_event(self, event: ScenarioEvent) -> None:
+        self._pauses = self._faults.schedule("orchestrator", REGIONAL)
 
     @final
     def defer_if_paused(self, request: PolicyRequest, created_s: float) -> bool:
@@ -56,6 +62,15 @@ class Orchestrator(Node):
 
     def answer(self, pending: PendingDecision) -> None:
         raise NotImplementedError
+
+    @final
+    def answer_with_error(self, pending: PendingDecision, code: i64) -> None:
+        """A user's server has ended the request with this gRPC status."""
+        request: Final = pending.request
+        fleet = self.layout.fleet_of(request.task_id)
+        notice = NoDecision(fleet, request.task_id, request.slip_s, request.lateness_s, code)
+        notice.decision_s = request.waited_s + pending.decision_s
+        self.runtime.send(notice, pending.asked_s + pending.decision_s + self._latency_s)
 
     def take_revenue(self) -> float:
         """What has been booked since the last call."""

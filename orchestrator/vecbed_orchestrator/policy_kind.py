@@ -15,5 +15,5 @@ class PolicyKind(NamedTuple):
     method: str  # the one that they must write
     subject: str  # and its first argument
     guard: Callable[[Any], CompiledPolicy]  # wraps a user's instance
-    proxy: str  # `module:Class` of what stands in for a user's server; gRPC is slow to import
+    proxy: str  # `module:Class` of what stands in for a user's server, which is slow to import
     setup: Callable[..., object]  # from the scenario, a seed and draws, what `prepare` is given

@@ -12,9 +12,19 @@ left UNIMPLEMENTED. For speed, implement Exchange, and have Prepare answer `stre
 On the live clock many requests are in flight at once, and each one's round trip is charged to
 its task. On the virtual clock there is one at a time. Outcomes come late and out of order.
 
-To shed a request, fail its call with RESOURCE_EXHAUSTED or CANCELLED, or leave it out of
-Exchange's answers. Live, its task then ends as `decision_timeout`. Any other error status ends
-the run, as does an answer that is invalid, repeated, or over 4 MiB.
+To shed a request, fail its call with RESOURCE_EXHAUSTED or CANCELLED. Live, its task then ends
+as `decision_shed`, and with any other error status as `decision_error`. In Exchange, put the
+status in the answer's `error_code`; a request that is left out ends as `decision_timeout`. An
+answer that is invalid, repeated, or over 4 MiB ends the run.
+
+You may recycle connections, restart, and run as several replicas. Between calls, vecbed may
+call grpc.health.v1.Health/Check to see that you are there; UNIMPLEMENTED is a good answer.
+
+Ids count from 0. With K regions of N vehicles and R RSUs each (see Topology):
+  - vehicle v is in region v / N, and never leaves it;
+  - RSU r is in region r / R, where it has the number r % R;
+  - the nth task of vehicle v has the id n*K*N + v, so ids are unique in a run, but have gaps
+    and do not come in order.
 
 Times are model time, in seconds. Shares and utilisations are 0 to 1. A KB is 1,000 bytes.
 """
@@ -99,6 +109,74 @@ class Ready(_message.Message):
 Global___Ready: _TypeAlias = Ready  # noqa: Y015
 
 @_typing.final
+class Topology(_message.Message):
+    """Every region is a copy of the same road."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REGIONS_FIELD_NUMBER: _builtins.int
+    VEHICLES_FIELD_NUMBER: _builtins.int
+    RSUS_FIELD_NUMBER: _builtins.int
+    regions: _builtins.int
+    vehicles: _builtins.int
+    """in each"""
+    @_builtins.property
+    def rsus(self) -> _containers.RepeatedCompositeFieldContainer[Global___RsuSite]:
+        """of one, in order"""
+
+    def __init__(
+        self,
+        *,
+        regions: _builtins.int = ...,
+        vehicles: _builtins.int = ...,
+        rsus: _abc.Iterable[Global___RsuSite] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["regions", b"regions", "rsus", b"rsus", "vehicles", b"vehicles"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Topology: _TypeAlias = Topology  # noqa: Y015
+
+@_typing.final
+class RsuSite(_message.Message):
+    """A ring road is drawn as a circle. A trace in degrees is laid on a plane."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    X_M_FIELD_NUMBER: _builtins.int
+    Y_M_FIELD_NUMBER: _builtins.int
+    RANGE_M_FIELD_NUMBER: _builtins.int
+    NEIGHBOURS_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    """within its region"""
+    x_m: _builtins.float
+    y_m: _builtins.float
+    range_m: _builtins.float
+    @_builtins.property
+    def neighbours(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """their numbers: ahead and behind on a ring, or the two nearest"""
+
+    def __init__(
+        self,
+        *,
+        number: _builtins.int = ...,
+        x_m: _builtins.float = ...,
+        y_m: _builtins.float = ...,
+        range_m: _builtins.float = ...,
+        neighbours: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["neighbours", b"neighbours", "number", b"number", "range_m", b"range_m", "x_m", b"x_m", "y_m", b"y_m"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RsuSite: _TypeAlias = RsuSite  # noqa: Y015
+
+@_typing.final
 class Setup(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -107,9 +185,13 @@ class Setup(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     HARDWARE_FIELD_NUMBER: _builtins.int
     WARMUP_S_FIELD_NUMBER: _builtins.int
+    TOPOLOGY_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
     seed: _builtins.int
     """derived from the run's; for runs that repeat, seed your generator with it"""
     warmup_s: _builtins.float
+    run_id: _builtins.str
+    """if you still have this run's state, keep it"""
     @_builtins.property
     def apps(self) -> _containers.RepeatedCompositeFieldContainer[Global___App]: ...
     @_builtins.property
@@ -118,6 +200,8 @@ class Setup(_message.Message):
 
     @_builtins.property
     def hardware(self) -> Global___Hardware: ...
+    @_builtins.property
+    def topology(self) -> Global___Topology: ...
     def __init__(
         self,
         *,
@@ -126,10 +210,12 @@ class Setup(_message.Message):
         seed: _builtins.int = ...,
         hardware: Global___Hardware | None = ...,
         warmup_s: _builtins.float = ...,
+        topology: Global___Topology | None = ...,
+        run_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["hardware", b"hardware"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hardware", b"hardware", "topology", b"topology"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["apps", b"apps", "hardware", b"hardware", "routes", b"routes", "seed", b"seed", "warmup_s", b"warmup_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["apps", b"apps", "hardware", b"hardware", "routes", b"routes", "run_id", b"run_id", "seed", b"seed", "topology", b"topology", "warmup_s", b"warmup_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -252,6 +338,9 @@ class Request(_message.Message):
 
     TASK_FIELD_NUMBER: _builtins.int
     VIEW_FIELD_NUMBER: _builtins.int
+    TRACEPARENT_FIELD_NUMBER: _builtins.int
+    traceparent: _builtins.str
+    """With --otlp, for a task that is traced: W3C's header. A unary call also has it as metadata."""
     @_builtins.property
     def task(self) -> Global___Task: ...
     @_builtins.property
@@ -261,10 +350,11 @@ class Request(_message.Message):
         *,
         task: Global___Task | None = ...,
         view: Global___View | None = ...,
+        traceparent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["task", b"task", "view", b"view"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["task", b"task", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["task", b"task", "traceparent", b"traceparent", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -336,6 +426,8 @@ class View(_message.Message):
     CELLULAR_DOWN_S_FIELD_NUMBER: _builtins.int
     CANDIDATES_FIELD_NUMBER: _builtins.int
     CLOUD_VMS_FIELD_NUMBER: _builtins.int
+    RSUS_DOWN_FIELD_NUMBER: _builtins.int
+    CLOUD_DOWN_FIELD_NUMBER: _builtins.int
     time_s: _builtins.float
     rsu_utilisation: _builtins.float
     """of the vehicle's own RSU"""
@@ -348,13 +440,18 @@ class View(_message.Message):
     cellular_up_s: _builtins.float
     cellular_down_s: _builtins.float
     cloud_vms: _builtins.int
+    cloud_down: _builtins.bool
     @_builtins.property
     def routes(self) -> _containers.RepeatedScalarFieldContainer[Global___Route.ValueType]:
-        """the open ones"""
+        """choose among these; out of range, none goes through an RSU"""
 
     @_builtins.property
     def candidates(self) -> _containers.RepeatedCompositeFieldContainer[Global___Candidate]:
-        """the vehicle's own RSU, then its neighbours"""
+        """the vehicle's own RSU, then its neighbours; or none"""
+
+    @_builtins.property
+    def rsus_down(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """the ids of the region's RSUs that are down; the rest are up"""
 
     def __init__(
         self,
@@ -372,10 +469,12 @@ class View(_message.Message):
         cellular_down_s: _builtins.float = ...,
         candidates: _abc.Iterable[Global___Candidate] | None = ...,
         cloud_vms: _builtins.int = ...,
+        rsus_down: _abc.Iterable[_builtins.int] | None = ...,
+        cloud_down: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "cellular_down_s", b"cellular_down_s", "cellular_up_s", b"cellular_up_s", "cloud_utilisation", b"cloud_utilisation", "cloud_vms", b"cloud_vms", "edge_utilisation", b"edge_utilisation", "routes", b"routes", "rsu_utilisation", b"rsu_utilisation", "time_s", b"time_s", "wan_down_s", b"wan_down_s", "wan_up_s", b"wan_up_s", "wlan_down_s", b"wlan_down_s", "wlan_up_s", b"wlan_up_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "cellular_down_s", b"cellular_down_s", "cellular_up_s", b"cellular_up_s", "cloud_down", b"cloud_down", "cloud_utilisation", b"cloud_utilisation", "cloud_vms", b"cloud_vms", "edge_utilisation", b"edge_utilisation", "routes", b"routes", "rsu_utilisation", b"rsu_utilisation", "rsus_down", b"rsus_down", "time_s", b"time_s", "wan_down_s", b"wan_down_s", "wan_up_s", b"wan_up_s", "wlan_down_s", b"wlan_down_s", "wlan_up_s", b"wlan_up_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -415,6 +514,7 @@ class Decision(_message.Message):
     RSU_FIELD_NUMBER: _builtins.int
     VM_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    ERROR_CODE_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """the task's; needed only in Exchange"""
     route: Global___Route.ValueType
@@ -424,6 +524,8 @@ class Decision(_message.Message):
     """from 0, at that RSU or in the cloud"""
     note: _builtins.bytes
     """yours, up to 4,096 bytes; it comes back in the outcome"""
+    error_code: _builtins.int
+    """a gRPC status, to shed or fail this one request of a stream"""
     def __init__(
         self,
         *,
@@ -432,10 +534,11 @@ class Decision(_message.Message):
         rsu: _builtins.int | None = ...,
         vm: _builtins.int | None = ...,
         note: _builtins.bytes = ...,
+        error_code: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_rsu", b"_rsu", "_vm", b"_vm", "rsu", b"rsu", "vm", b"vm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rsu", b"_rsu", "_vm", b"_vm", "id", b"id", "note", b"note", "route", b"route", "rsu", b"rsu", "vm", b"vm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rsu", b"_rsu", "_vm", b"_vm", "error_code", b"error_code", "id", b"id", "note", b"note", "route", b"route", "rsu", b"rsu", "vm", b"vm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__rsu: _TypeAlias = _typing.Literal["rsu"]  # noqa: Y015
     _WhichOneofArgType__rsu: _TypeAlias = _typing.Literal["_rsu", b"_rsu"]  # noqa: Y015
@@ -574,11 +677,14 @@ class MarketSetup(_message.Message):
     LEAST_FIELD_NUMBER: _builtins.int
     MOST_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    TOPOLOGY_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
     cells: _builtins.int
     compute_gips: _builtins.float
     """of each cell"""
     bandwidth_mhz: _builtins.float
     seed: _builtins.int
+    run_id: _builtins.str
     @_builtins.property
     def apps(self) -> _containers.RepeatedCompositeFieldContainer[Global___MarketApp]: ...
     @_builtins.property
@@ -587,6 +693,8 @@ class MarketSetup(_message.Message):
 
     @_builtins.property
     def most(self) -> Global___Terms: ...
+    @_builtins.property
+    def topology(self) -> Global___Topology: ...
     def __init__(
         self,
         *,
@@ -597,10 +705,12 @@ class MarketSetup(_message.Message):
         least: Global___Terms | None = ...,
         most: Global___Terms | None = ...,
         seed: _builtins.int = ...,
+        topology: Global___Topology | None = ...,
+        run_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["least", b"least", "most", b"most"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["least", b"least", "most", b"most", "topology", b"topology"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["apps", b"apps", "bandwidth_mhz", b"bandwidth_mhz", "cells", b"cells", "compute_gips", b"compute_gips", "least", b"least", "most", b"most", "seed", b"seed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["apps", b"apps", "bandwidth_mhz", b"bandwidth_mhz", "cells", b"cells", "compute_gips", b"compute_gips", "least", b"least", "most", b"most", "run_id", b"run_id", "seed", b"seed", "topology", b"topology"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -642,6 +752,8 @@ class MarketRequest(_message.Message):
 
     ARRIVAL_FIELD_NUMBER: _builtins.int
     VIEW_FIELD_NUMBER: _builtins.int
+    TRACEPARENT_FIELD_NUMBER: _builtins.int
+    traceparent: _builtins.str
     @_builtins.property
     def arrival(self) -> Global___Arrival: ...
     @_builtins.property
@@ -651,10 +763,11 @@ class MarketRequest(_message.Message):
         *,
         arrival: Global___Arrival | None = ...,
         view: Global___MarketView | None = ...,
+        traceparent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["arrival", b"arrival", "view", b"view"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arrival", b"arrival", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arrival", b"arrival", "traceparent", b"traceparent", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -673,6 +786,7 @@ class Arrival(_message.Message):
     id: _builtins.int
     app: _builtins.str
     rsu: _builtins.int
+    """one that is up: a cell that is down has no arrivals"""
     created_s: _builtins.float
     input_kb: _builtins.float
     work_gi: _builtins.float
@@ -734,10 +848,12 @@ class Quote(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     TERMS_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    ERROR_CODE_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """the arrival's; needed only in Exchange"""
     note: _builtins.bytes
     """yours, up to 4,096 bytes; it comes back in the reply"""
+    error_code: _builtins.int
     @_builtins.property
     def terms(self) -> Global___Terms:
         """leave it out to decline"""
@@ -748,10 +864,11 @@ class Quote(_message.Message):
         id: _builtins.int = ...,
         terms: Global___Terms | None = ...,
         note: _builtins.bytes = ...,
+        error_code: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["terms", b"terms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "note", b"note", "terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error_code", b"error_code", "id", b"id", "note", b"note", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -65,8 +65,10 @@ class OffloadingServicer:
     """Missing associated documentation comment in .proto file."""
 
     def Prepare(self, request, context):
-        """Before the first task of each run, and again if vecbed's orchestrator is restarted.
-        Forget earlier runs here.
+        """Before the first task of each run. Forget earlier runs here.
+        It comes again, with the same `run_id`, if you may have lost your state: after a connection
+        broke or was refused, or after your calls have all failed for 50 ms with FAILED_PRECONDITION,
+        with UNAVAILABLE, or on a new connection. It also does if vecbed's orchestrator is restarted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -87,7 +89,8 @@ class OffloadingServicer:
 
     def Exchange(self, request_iterator, context):
         """In place of Decide and Learn. Answer each request once, in any order and grouping. A batch
-        with no requests needs no answer. End the stream when vecbed has ended its side.
+        with no requests needs no answer. End the stream when vecbed has ended its side. After a
+        GOAWAY it ends that side and opens another stream, so a run may have several.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

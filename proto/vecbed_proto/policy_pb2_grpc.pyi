@@ -12,9 +12,19 @@ left UNIMPLEMENTED. For speed, implement Exchange, and have Prepare answer `stre
 On the live clock many requests are in flight at once, and each one's round trip is charged to
 its task. On the virtual clock there is one at a time. Outcomes come late and out of order.
 
-To shed a request, fail its call with RESOURCE_EXHAUSTED or CANCELLED, or leave it out of
-Exchange's answers. Live, its task then ends as `decision_timeout`. Any other error status ends
-the run, as does an answer that is invalid, repeated, or over 4 MiB.
+To shed a request, fail its call with RESOURCE_EXHAUSTED or CANCELLED. Live, its task then ends
+as `decision_shed`, and with any other error status as `decision_error`. In Exchange, put the
+status in the answer's `error_code`; a request that is left out ends as `decision_timeout`. An
+answer that is invalid, repeated, or over 4 MiB ends the run.
+
+You may recycle connections, restart, and run as several replicas. Between calls, vecbed may
+call grpc.health.v1.Health/Check to see that you are there; UNIMPLEMENTED is a good answer.
+
+Ids count from 0. With K regions of N vehicles and R RSUs each (see Topology):
+  - vehicle v is in region v / N, and never leaves it;
+  - RSU r is in region r / R, where it has the number r % R;
+  - the nth task of vehicle v has the id n*K*N + v, so ids are unique in a run, but have gaps
+    and do not come in order.
 
 Times are model time, in seconds. Shares and utilisations are 0 to 1. A KB is 1,000 bytes.
 """
@@ -48,15 +58,18 @@ class OffloadingStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> OffloadingAsyncStub: ...
     Prepare: _grpc.UnaryUnaryMultiCallable[_policy_pb2.Setup, _policy_pb2.Ready]
-    """Before the first task of each run, and again if vecbed's orchestrator is restarted.
-    Forget earlier runs here.
+    """Before the first task of each run. Forget earlier runs here.
+    It comes again, with the same `run_id`, if you may have lost your state: after a connection
+    broke or was refused, or after your calls have all failed for 50 ms with FAILED_PRECONDITION,
+    with UNAVAILABLE, or on a new connection. It also does if vecbed's orchestrator is restarted.
     """
     Decide: _grpc.UnaryUnaryMultiCallable[_policy_pb2.Request, _policy_pb2.Decision]
     Learn: _grpc.UnaryUnaryMultiCallable[_policy_pb2.Outcome, _policy_pb2.Ack]
     """Once for each task whose decision came."""
     Exchange: _grpc.StreamStreamMultiCallable[_policy_pb2.Batch, _policy_pb2.Decisions]
     """In place of Decide and Learn. Answer each request once, in any order and grouping. A batch
-    with no requests needs no answer. End the stream when vecbed has ended its side.
+    with no requests needs no answer. End the stream when vecbed has ended its side. After a
+    GOAWAY it ends that side and opens another stream, so a run may have several.
     """
     Finish: _grpc.UnaryUnaryMultiCallable[_policy_pb2.Ack, _policy_pb2.Ack]
     """After the last outcome."""
@@ -65,15 +78,18 @@ class OffloadingStub:
 class OffloadingAsyncStub(OffloadingStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Prepare: _aio.UnaryUnaryMultiCallable[_policy_pb2.Setup, _policy_pb2.Ready]  # type: ignore[assignment]
-    """Before the first task of each run, and again if vecbed's orchestrator is restarted.
-    Forget earlier runs here.
+    """Before the first task of each run. Forget earlier runs here.
+    It comes again, with the same `run_id`, if you may have lost your state: after a connection
+    broke or was refused, or after your calls have all failed for 50 ms with FAILED_PRECONDITION,
+    with UNAVAILABLE, or on a new connection. It also does if vecbed's orchestrator is restarted.
     """
     Decide: _aio.UnaryUnaryMultiCallable[_policy_pb2.Request, _policy_pb2.Decision]  # type: ignore[assignment]
     Learn: _aio.UnaryUnaryMultiCallable[_policy_pb2.Outcome, _policy_pb2.Ack]  # type: ignore[assignment]
     """Once for each task whose decision came."""
     Exchange: _aio.StreamStreamMultiCallable[_policy_pb2.Batch, _policy_pb2.Decisions]  # type: ignore[assignment]
     """In place of Decide and Learn. Answer each request once, in any order and grouping. A batch
-    with no requests needs no answer. End the stream when vecbed has ended its side.
+    with no requests needs no answer. End the stream when vecbed has ended its side. After a
+    GOAWAY it ends that side and opens another stream, so a run may have several.
     """
     Finish: _aio.UnaryUnaryMultiCallable[_policy_pb2.Ack, _policy_pb2.Ack]  # type: ignore[assignment]
     """After the last outcome."""
@@ -85,8 +101,10 @@ class OffloadingServicer(metaclass=_abc_1.ABCMeta):
         request: _policy_pb2.Setup,
         context: _ServicerContext,
     ) -> _typing.Union[_policy_pb2.Ready, _abc.Awaitable[_policy_pb2.Ready]]:
-        """Before the first task of each run, and again if vecbed's orchestrator is restarted.
-        Forget earlier runs here.
+        """Before the first task of each run. Forget earlier runs here.
+        It comes again, with the same `run_id`, if you may have lost your state: after a connection
+        broke or was refused, or after your calls have all failed for 50 ms with FAILED_PRECONDITION,
+        with UNAVAILABLE, or on a new connection. It also does if vecbed's orchestrator is restarted.
         """
 
     @_abc_1.abstractmethod
@@ -111,7 +129,8 @@ class OffloadingServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_policy_pb2.Decisions], _abc.AsyncIterator[_policy_pb2.Decisions]]:
         """In place of Decide and Learn. Answer each request once, in any order and grouping. A batch
-        with no requests needs no answer. End the stream when vecbed has ended its side.
+        with no requests needs no answer. End the stream when vecbed has ended its side. After a
+        GOAWAY it ends that side and opens another stream, so a run may have several.
         """
 
     @_abc_1.abstractmethod

@@ -102,6 +102,26 @@ class Peers(_message.Message):
 Global___Peers: _TypeAlias = Peers  # noqa: Y015
 
 @_typing.final
+class Event(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JSON_FIELD_NUMBER: _builtins.int
+    json: _builtins.str
+    """with the keys that it has in a scenario"""
+    def __init__(
+        self,
+        *,
+        json: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["json", b"json"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Event: _TypeAlias = Event  # noqa: Y015
+
+@_typing.final
 class Unreached(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -184,6 +204,9 @@ class Status(_message.Message):
     CPU_S_FIELD_NUMBER: _builtins.int
     RUN_ERROR_FIELD_NUMBER: _builtins.int
     HOST_FIELD_NUMBER: _builtins.int
+    LOG_FIELD_NUMBER: _builtins.int
+    LOST_OUTCOMES_FIELD_NUMBER: _builtins.int
+    WAITING_OUTCOMES_FIELD_NUMBER: _builtins.int
     time_s: _builtins.float
     """everything due before this has been handled"""
     rows: _builtins.bytes
@@ -210,8 +233,16 @@ class Status(_message.Message):
     """such as a limit that the run has passed"""
     host: _builtins.int
     """its position in Peers"""
+    lost_outcomes: _builtins.int
+    """that a user's server wanted, and did not take"""
+    waiting_outcomes: _builtins.int
+    """for that server to take them"""
     @_builtins.property
     def loads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Load]: ...
+    @_builtins.property
+    def log(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """lines for the run's log"""
+
     def __init__(
         self,
         *,
@@ -230,10 +261,13 @@ class Status(_message.Message):
         cpu_s: _builtins.float = ...,
         run_error: _builtins.str = ...,
         host: _builtins.int = ...,
+        log: _abc.Iterable[_builtins.str] | None = ...,
+        lost_outcomes: _builtins.int = ...,
+        waiting_outcomes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_s", b"cpu_s", "created_until_s", b"created_until_s", "drained", b"drained", "dropped", b"dropped", "host", b"host", "in_flight", b"in_flight", "loads", b"loads", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "run_error", b"run_error", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_s", b"cpu_s", "created_until_s", b"created_until_s", "drained", b"drained", "dropped", b"dropped", "host", b"host", "in_flight", b"in_flight", "loads", b"loads", "log", b"log", "lost_outcomes", b"lost_outcomes", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "run_error", b"run_error", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s", "waiting_outcomes", b"waiting_outcomes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -251,6 +285,8 @@ class Load(_message.Message):
     MEAN_FIELD_NUMBER: _builtins.int
     BUSIEST_FIELD_NUMBER: _builtins.int
     MEMBERS_FIELD_NUMBER: _builtins.int
+    BY_RSU_FIELD_NUMBER: _builtins.int
+    RSU_MEMBERS_FIELD_NUMBER: _builtins.int
     resource: _builtins.str
     start_s: _builtins.float
     end_s: _builtins.float
@@ -258,6 +294,12 @@ class Load(_message.Message):
     busiest: _builtins.float
     members: _builtins.int
     """how many of them the host has"""
+    @_builtins.property
+    def by_rsu(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """for each group of RSUs, the sum of its members' loads"""
+
+    @_builtins.property
+    def rsu_members(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
         self,
         *,
@@ -267,10 +309,12 @@ class Load(_message.Message):
         mean: _builtins.float = ...,
         busiest: _builtins.float = ...,
         members: _builtins.int = ...,
+        by_rsu: _abc.Iterable[_builtins.float] | None = ...,
+        rsu_members: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["busiest", b"busiest", "end_s", b"end_s", "mean", b"mean", "members", b"members", "resource", b"resource", "start_s", b"start_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["busiest", b"busiest", "by_rsu", b"by_rsu", "end_s", b"end_s", "mean", b"mean", "members", b"members", "resource", b"resource", "rsu_members", b"rsu_members", "start_s", b"start_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

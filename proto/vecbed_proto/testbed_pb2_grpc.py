@@ -56,6 +56,11 @@ class HostStub:
                 request_serializer=vecbed__proto_dot_testbed__pb2.Start.SerializeToString,
                 response_deserializer=vecbed__proto_dot_testbed__pb2.Status.FromString,
                 _registered_method=True)
+        self.Inject = channel.unary_unary(
+                '/vecbed.v1.Host/Inject',
+                request_serializer=vecbed__proto_dot_testbed__pb2.Event.SerializeToString,
+                response_deserializer=vecbed__proto_dot_testbed__pb2.Ack.FromString,
+                _registered_method=True)
         self.Drain = channel.unary_unary(
                 '/vecbed.v1.Host/Drain',
                 request_serializer=vecbed__proto_dot_testbed__pb2.Ack.SerializeToString,
@@ -102,6 +107,13 @@ class HostServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Inject(self, request, context):
+        """Driver only: add an event to the scenario.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Drain(self, request, context):
         """Driver only: create no more tasks, and let those in flight end.
         """
@@ -138,6 +150,11 @@ def add_HostServicer_to_server(servicer, server):
                     servicer.Run,
                     request_deserializer=vecbed__proto_dot_testbed__pb2.Start.FromString,
                     response_serializer=vecbed__proto_dot_testbed__pb2.Status.SerializeToString,
+            ),
+            'Inject': grpc.unary_unary_rpc_method_handler(
+                    servicer.Inject,
+                    request_deserializer=vecbed__proto_dot_testbed__pb2.Event.FromString,
+                    response_serializer=vecbed__proto_dot_testbed__pb2.Ack.SerializeToString,
             ),
             'Drain': grpc.unary_unary_rpc_method_handler(
                     servicer.Drain,
@@ -260,6 +277,33 @@ class Host:
             '/vecbed.v1.Host/Run',
             vecbed__proto_dot_testbed__pb2.Start.SerializeToString,
             vecbed__proto_dot_testbed__pb2.Status.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Inject(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/vecbed.v1.Host/Inject',
+            vecbed__proto_dot_testbed__pb2.Event.SerializeToString,
+            vecbed__proto_dot_testbed__pb2.Ack.FromString,
             options,
             channel_credentials,
             insecure,

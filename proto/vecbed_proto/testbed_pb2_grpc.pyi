@@ -55,6 +55,8 @@ class HostStub:
     """Driver only: read the host's clock. An `epoch_s` other than 0 corrects that of Run."""
     Run: _grpc.UnaryStreamMultiCallable[_testbed_pb2.Start, _testbed_pb2.Status]
     """Driver only, once: start the nodes, and stream their status until Finish."""
+    Inject: _grpc.UnaryUnaryMultiCallable[_testbed_pb2.Event, _testbed_pb2.Ack]
+    """Driver only: add an event to the scenario."""
     Drain: _grpc.UnaryUnaryMultiCallable[_testbed_pb2.Ack, _testbed_pb2.Ack]
     """Driver only: create no more tasks, and let those in flight end."""
     Finish: _grpc.UnaryUnaryMultiCallable[_testbed_pb2.Ack, _testbed_pb2.Ack]
@@ -77,6 +79,8 @@ class HostAsyncStub(HostStub):
     """Driver only: read the host's clock. An `epoch_s` other than 0 corrects that of Run."""
     Run: _aio.UnaryStreamMultiCallable[_testbed_pb2.Start, _testbed_pb2.Status]  # type: ignore[assignment]
     """Driver only, once: start the nodes, and stream their status until Finish."""
+    Inject: _aio.UnaryUnaryMultiCallable[_testbed_pb2.Event, _testbed_pb2.Ack]  # type: ignore[assignment]
+    """Driver only: add an event to the scenario."""
     Drain: _aio.UnaryUnaryMultiCallable[_testbed_pb2.Ack, _testbed_pb2.Ack]  # type: ignore[assignment]
     """Driver only: create no more tasks, and let those in flight end."""
     Finish: _aio.UnaryUnaryMultiCallable[_testbed_pb2.Ack, _testbed_pb2.Ack]  # type: ignore[assignment]
@@ -120,6 +124,14 @@ class HostServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_testbed_pb2.Status], _abc.AsyncIterator[_testbed_pb2.Status]]:
         """Driver only, once: start the nodes, and stream their status until Finish."""
+
+    @_abc_1.abstractmethod
+    def Inject(
+        self,
+        request: _testbed_pb2.Event,
+        context: _ServicerContext,
+    ) -> _typing.Union[_testbed_pb2.Ack, _abc.Awaitable[_testbed_pb2.Ack]]:
+        """Driver only: add an event to the scenario."""
 
     @_abc_1.abstractmethod
     def Drain(

@@ -20,14 +20,17 @@ from grafana_foundation_sdk.models import dashboard
 from prometheus_client.parser import text_string_to_metric_families
 
 from support import REPOSITORY, VECBED, Live, alive, cli, columns, rendered, summary_of, wait_for
+from vecbed import InputError
 from vecbed.inputs import scenario_file
 from vecbed.results.summary import new_aggregator
 from vecbed.results.task_table import unpack
+from vecbed_core.engine.meter import merged
 from vecbed_deploy.monitoring.dashboards import dashboards
 from vecbed_deploy.virtual import VirtualRun
 from vecbed_orchestrator.loading import registry
 from vecbed_orchestrator.runners.inline import PolicyRunner
 from vecbed_services.metrics.exporter import Metrics
+from vecbed_services.metrics.rsus import RsuMetrics
 from vecbed_services.offloading.metrics import OffloadingMetrics
 
 needs_prometheus = pytest.mark.skipif(not shutil.which("prometheus"), reason="needs Prometheus")
@@ -56,9 +59,11 @@ def test_grafanas_sdk_knows_every_key_of_a_dashboard(ours):
     register_default_plugins()
     model = dashboard.Dashboard.from_json(ours)
     assert within(ours, json.loads(JSONEncoder().encode(model)))
-    assert {type(panel.targets[0]).__module__.split(".")[-1] for panel in model.panels} == {
-        "prometheus"
-    }
+    assert {
+        type(panel.targets[0]).__module__.split(".")[-1]
+        for panel in model.panels
+        if panel.type_val != "row"
+    } == {"prometheus"}
     dashboard.VariableType(ours["templating"]["list"][0]["type"])
 
 
@@ -128,7 +133,8 @@ def test_the_number_of_series_does_not_grow_with_scale():
         scenario = scenario_file.load(settings | {"vehicles": 200, "policy": "random"})
         with contextlib.closing(Metrics(0)) as metrics:
             aggregator = new_aggregator(scenario)
-            metrics.begin('a "run"\n', scenario, OffloadingMetrics(scenario, aggregator.totals), [])
+            results = [OffloadingMetrics(scenario, aggregator.totals), RsuMetrics(scenario, [])]
+            metrics.begin('a "run"\n', scenario, results, aggregator.errors, [])
             for progress in VirtualRun(scenario, PolicyRunner(registry.create(scenario))):
                 metrics.add(progress)
                 aggregator.add_rows(rows := unpack(progress.rows, scenario))
@@ -141,6 +147,40 @@ def test_the_number_of_series_does_not_grow_with_scale():
     assert {x.labels["run"] for x in many} == {'a "run"\n'}
     assert sum(x.value for x in many if x.name == "vecbed_tasks_total") > 2000
     assert any(x.value for x in many if x.name == "vecbed_link_utilisation_ratio")
+
+
+def test_each_rsu_has_its_own_load_and_very_many_are_grouped():
+    def samples(rsus, **more):
+        settings = {
+            "road.rsus": rsus,
+            "duration": "4 s",
+            "warmup": 0,
+            "scale": 2,
+            "policy": "fixed",
+        }
+        scenario = scenario_file.load("highway", (settings | more).items())
+        metrics, loads = RsuMetrics(scenario, ["qoe_pct"]), []
+        for progress in VirtualRun(scenario, PolicyRunner(registry.create(scenario))):
+            metrics.add_rows(unpack(progress.rows, scenario))
+            loads += progress.loads * (progress.time_s == 4)
+        return [x for family in metrics.collect(merged(loads)) for x in family.samples], merged(
+            loads
+        )
+
+    found, loads = samples(4, events=[{"at": 0, "what": "rsu-down", "rsus": [2]}])
+    vms = {x.labels["rsu"]: x.value for x in found if x.labels.get("resource") == "edge_vm"}
+    assert [rsu for rsu, load in vms.items() if not load] == ["2"]
+    assert sum(vms.values()) / 4 == pytest.approx(loads["edge_vm"].mean)
+    labels = [*dict.fromkeys(x.labels["rsu"] for x in samples(1001)[0])]
+    assert (len(labels), labels[0], labels[-1]) == (126, "0-7", "1000")
+
+
+def test_metrics_listen_where_they_are_told():
+    with contextlib.closing(Metrics(0, "127.0.0.2")) as metrics:
+        assert metrics.url.startswith("http://127.0.0.2:")
+        assert fetch(metrics.url) == b""
+    with pytest.raises(InputError, match="no address of this machine"):
+        Metrics(None, "192.0.2.1")
 
 
 @pytest.mark.live
@@ -162,7 +202,12 @@ def test_every_panel_has_data_and_the_counters_equal_the_rows():
             found = query(text.replace("$__rate_interval", "8s"))
             return any(math.isfinite(value) for _, value in found)
 
-        return [p["title"] for b in dashboards() for p in b["panels"] if not has_data(b, p)]
+        return [
+            p["title"]
+            for b in dashboards()
+            for p in b["panels"]
+            if "targets" in p and not has_data(b, p)
+        ]
 
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as monitor:
         try:
@@ -195,6 +240,11 @@ def test_every_panel_has_data_and_the_counters_equal_the_rows():
                 counted = {tuple(series[label] for label in labels): n for series, n in last}
                 assert counted == Counter(zip(*(rows[label] for label in labels), strict=True))
                 assert summary_of(name)["complete"]
+                last = query(f'last_over_time(vecbed_rsu_tasks_total{{run="{name}"}}[5m]) > 0')
+                counted = {(int(x["rsu"]), x["result"] == "success"): n for x, n in last}
+                assert counted == Counter(
+                    zip(rows["rsu"], rows["outcome"] == "success", strict=True)
+                )
             [(_, revenue)] = query(
                 "sum(last_over_time(vecbed_revenue_dollars_total{run='market'}[5m]))"
             )

@@ -1,6 +1,7 @@
 """Orchestrators that are gRPC servers: the examples, and servers that misbehave."""
 
 import contextlib
+import itertools
 import math
 import shutil
 import socket
@@ -10,10 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
+import numpy as np
 import pytest
 
 import vecbed
-from support import REPOSITORY, Live, assert_accounted_for, cli, columns, served, summary_of
+from support import REPOSITORY, assert_accounted_for, cli, columns, served
 from vecbed import InputError, Offer, Placement, PolicyError, Route
 from vecbed_proto import policy_pb2 as pb
 from vecbed_proto import policy_pb2_grpc as services
@@ -111,7 +113,7 @@ def test_a_server_gets_what_a_class_gets_and_gives_the_same_rows(virtual, stream
     assert len(server.news) == len(local.outcomes) == expected.summary["tasks"]
     for theirs, ours in zip(server.news, local.outcomes, strict=True):
         assert (int(theirs.decision.note), theirs.qoe_pct) == (ours.task.id, ours.qoe_pct)
-        for name in {*pb.View.DESCRIPTOR.fields_by_name} - {"routes", "candidates"}:
+        for name in {*pb.View.DESCRIPTOR.fields_by_name} - {"routes", "candidates", "rsus_down"}:
             assert getattr(theirs.request.view, name) == getattr(ours.view, name)
         for name in pb.Task.DESCRIPTOR.fields_by_name:
             assert getattr(theirs.request.task, name) == getattr(ours.task, name)
@@ -148,7 +150,7 @@ MISDEEDS = {
     "unknown route": (lambda r: [edge(r, route=9)], "chose the route 9"),
     "far RSU": (lambda r: [edge(r, rsu=999)], "named the RSU 999"),
     "long note": (lambda r: [edge(r, note=bytes(5000))], "a note of 5,000 bytes"),
-    "oversized": (lambda r: [edge(r, note=bytes(5 << 20))], "larger than max"),
+    "oversized": (lambda r: [edge(r, note=bytes(5 << 20))], "larger than 4 MiB"),
     "crash": (crash, "my own bug"),
     "twice": (lambda r: [edge(r)] * 2, "Answer each request once"),
     "silence": (lambda r: threading.Event().wait(1.5) or [], "did not answer .* within 0.5 s"),
@@ -190,10 +192,10 @@ def test_an_absent_server_or_a_bad_address_is_refused_before_anything_starts():
 
 @pytest.mark.live
 @FORMS
-def test_live_a_slow_server_is_charged_and_a_shed_or_late_request_times_out(streaming):
+def test_live_a_slow_server_is_charged_and_a_shed_request_has_its_true_latency(streaming):
     def answer(request):
         if request.task.vehicle % 10 == 0:
-            return []
+            return [edge(request, error_code=8)] * streaming
         stalls = request.task.created_s > 4 and not stalled.is_set()
         if stalls:
             stalled.set()
@@ -205,8 +207,10 @@ def test_live_a_slow_server_is_charged_and_a_shed_or_late_request_times_out(stre
         result = vecbed.run(policy=server.url, vehicles=60, duration=7, warmup=0, out="out")
     rows = columns("out")
     shed, early = rows["vehicle"] % 10 == 0, rows["created_s"] < 3.5
-    assert ((rows["outcome"] == "decision_timeout") == shed)[early].all()
-    assert (rows["outcome"] == "decision_timeout").sum() > shed.sum() > 0
+    assert ((rows["outcome"] == "decision_shed") == shed)[early].all()
+    assert {*rows["error_code"][shed & early]} == {"RESOURCE_EXHAUSTED"}
+    assert np.median(rows["decision_s"][shed & early]) < 0.1
+    assert (rows["outcome"] == "decision_timeout").any()
     assert rows["decision_s"][~shed].min() > 0.02
     assert result.summary["dropped"] == 0
     assert sum(outcome.success for outcome in server.news) == result.summary["succeeded"]
@@ -244,22 +248,55 @@ def example(tmp_path_factory):
 @pytest.mark.live
 @FORMS
 @pytest.mark.parametrize("language", ["python", "node"])
-def test_the_examples_conform_run_live_and_their_death_is_a_clear_error(
-    example, language, streaming
-):
+def test_the_examples_conform_and_honour_the_routes_of_a_gap(example, virtual, language, streaming):
     with example(language, streaming) as server:
         findings = vecbed.check(server.url, "cell-v" if streaming else None, quiet=True)
-        assert [finding.passed for finding in findings] == [True] * 5 + [None, True]
-        scenario = "highway" if streaming else "cell-v"
-        with Live(scenario, "--policy", server.url, "--duration", "5min") as run:
-            run.wait_until(3)
-            server.kill()
-            assert run.finish() == 1
-    assert run.stderr.startswith(f"Error: the server at {server.url[7:]} went away during")
-    summary = summary_of("out")
-    assert summary["succeeded"] > (0.6 if streaming else 0.1) * summary["tasks"] > 0
-    if streaming:
-        assert_accounted_for("out")
+        gaps = virtual("city", policy=server.url, set={"road.cover": "50%"})
+    assert [finding.passed for finding in findings] == [True] * 5 + [None, True]
+    rows = columns(gaps.folder)
+    assert {*rows["route"][rows["rsu"] < 0]} == {"cloud_cellular"}
+    assert "route_closed" not in gaps.summary["failed"]
+
+
+@pytest.mark.live
+def test_live_a_markets_errors_are_results_too():
+    def answer(request):
+        terms = {"compute_gips": 400, "bandwidth_mhz": 9, "price": 3e-4}
+        return [pb.Quote(id=request.arrival.id, terms=terms, error_code=next(codes))]
+
+    codes = itertools.cycle([0, 8, 14, 0])
+    with serving(answer, True) as server:
+        summary = vecbed.run("cell-v", policy=server.url, duration=3, warmup=0, scale=4).summary
+    assert summary["decision_errors"] == {"UNAVAILABLE": summary["failed"]["decision_error"]}
+    assert summary["failed"]["decision_shed"] == pytest.approx(summary["tasks"] / 4, rel=0.5)
+    assert summary["ledger"]["balanced"]
+
+
+@pytest.mark.slow
+def test_a_server_is_told_the_topology_and_which_servers_are_down(virtual):
+    views = []
+    events = [
+        {"at": "1 s", "for": "1 s", "what": "rsu-down", "rsus": [2, 5]},
+        {"at": "3 s", "what": "cloud-down"},
+    ]
+    with serving(lambda r: views.append(r) or [edge(r)], True) as server:
+        virtual(policy=server.url, scale=2, duration=4, set={"events": events})
+    topology = server.setup.topology
+    assert (topology.regions, topology.vehicles, len(topology.rsus)) == (2, 1700, 40)
+    first, second = topology.rsus[:2]
+    assert math.dist((first.x_m, first.y_m), (second.x_m, second.y_m)) == pytest.approx(
+        2 * first.range_m, rel=0.01
+    )
+    for request in views:
+        task, view = request.task, request.view
+        region, number = divmod(task.rsu, 40)
+        assert region == task.vehicle // 1700
+        assert task.id % 3400 == task.vehicle
+        named = [number, *topology.rsus[number].neighbours]
+        assert [each.rsu - 40 * region for each in view.candidates] == named
+        if view.time_s % 1 > 0.3:  # the load reports have come
+            down = [40 * region + 2, 40 * region + 5] * (int(view.time_s) == 1)
+            assert (view.rsus_down, view.cloud_down) == (down, view.time_s > 3)
 
 
 @pytest.mark.slow

@@ -92,8 +92,10 @@ class ScenarioEvent(Settings):
         """The part that it leaves of the resources that it affects."""
         return 0.0 if self.kind.takes_down else 1.0 if self.bandwidth is None else self.bandwidth
 
-    def affects(self, resource: str) -> bool:
-        return resource in (self.link, *self.kind.takes_down)
+    def affects(self, resource: str, rsu: int | None = None) -> bool:
+        """Anywhere, or at that RSU of a region."""
+        is_there = rsu is None or self.rsus is None or rsu in self.rsus
+        return is_there and resource in (self.link, *self.kind.takes_down)
 
     @property
     def until_s(self) -> float:

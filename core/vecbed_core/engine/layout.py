@@ -13,6 +13,7 @@ from vecbed_core.config.scenario import Scenario
 
 ORCHESTRATOR: Final = 0
 FLEET_SIZE: Final = 256
+_MOST_RSU_GROUPS: Final = 128
 
 
 @final
@@ -28,6 +29,9 @@ class Layout:
         self.first_rsu: Final[i64] = 1 + self.regions
         self.first_fleet: Final[i64] = self.first_rsu + self.rsus
         self.nodes: Final[i64] = self.first_fleet + self.fleets
+        # Metrics follow each of a region's RSUs; or, of very many, groups with this many in each.
+        self.rsu_group_size: Final[i64] = (self.region_rsus - 1) // _MOST_RSU_GROUPS + 1
+        self.rsu_groups: Final[i64] = (self.region_rsus - 1) // self.rsu_group_size + 1
 
     def task_id(self, vehicle: i64, number: i64) -> i64:
         """The id of a vehicle's `number`th task."""
@@ -47,6 +51,10 @@ class Layout:
         """Which of its region's RSUs this is; -1 for any other node."""
         is_rsu = self.first_rsu <= address < self.first_fleet
         return (address - self.first_rsu) % self.region_rsus if is_rsu else -1
+
+    def rsu_group_at(self, address: i64) -> i64:
+        """-1 for a node that is no RSU."""
+        return self.segment_of(address) // self.rsu_group_size
 
     def cloud_address(self, region: i64) -> i64:
         return 1 + region

@@ -1,8 +1,10 @@
 """What a running host tells the driver, on either clock."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from vecbed_core.config.events import ScenarioEvent
 from vecbed_core.engine.meter import LoadSample
 
 
@@ -22,6 +24,9 @@ class Progress:
     dropped: int = 0
     output: str = ""
     cpu_s: float = 0.0
+    log: Sequence[str] = ()
+    lost_outcomes: int = 0
+    waiting_outcomes: int = 0
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,9 @@ class Hosted(Protocol):
     """The nodes of one host, as a whole."""
 
     def progress(self, read_loads: bool) -> Progress: ...
+
+    def inject(self, event: ScenarioEvent) -> None:
+        """Add an event to the scenario."""
 
     def drain(self) -> None:
         """Create no more tasks."""

@@ -10,6 +10,7 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr, u8
 
+from vecbed_core.config.events import ScenarioEvent
 from vecbed_core.engine.event_queue import EventQueue
 from vecbed_core.engine.heap import Event
 from vecbed_core.engine.layout import ORCHESTRATOR, Layout
@@ -60,6 +61,21 @@ class PolicyRequest(TaskMessage):
 
 
 @final
+@mypyc_attr(acyclic=True)
+class NoDecision(TaskMessage):
+    """Orchestrator to vehicle: a user's server has shed or failed the request, with this status."""
+
+    def __init__(self, to: i64, task_id: i64, slip_s: float, lateness_s: float, code: i64) -> None:
+        super().__init__(to, task_id, slip_s, lateness_s)
+        self.code: Final = code
+        self.decision_s = 0.0
+
+    def is_shed(self) -> bool:
+        """RESOURCE_EXHAUSTED; or CANCELLED, as gRPC's own servers end what overflows a queue."""
+        return self.code == 8 or self.code == 1
+
+
+@final
 class Timer(Event):
     """A node's own timer."""
 
@@ -88,6 +104,9 @@ class Node:
 
     def resend_state(self) -> None:
         """Called when the orchestrator has been restarted, and knows nothing."""
+
+    def on_event(self, event: ScenarioEvent) -> None:
+        """Called when an event has been added to the scenario of a run that is under way."""
 
     def receive(self, message: Message) -> None:
         raise NotImplementedError

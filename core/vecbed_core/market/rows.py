@@ -8,6 +8,7 @@ from mypy_extensions import mypyc_attr
 from vecbed_core.engine.rows import Column, RowWriter
 from vecbed_core.market.messages import Quote
 from vecbed_core.market.terms import SALE_OUTCOMES, SOLD, UNANSWERED, Arrival, MarketApp, Offer
+from vecbed_core.physical.outcomes import STATUS_NAMES
 
 OFFERED: Final = ["compute_gips", "bandwidth_mhz", "price"]
 _NO_QUOTE: Final = Quote(0, 0, 0.0, UNANSWERED, Offer(nan, nan, nan), 0.0)
@@ -25,6 +26,7 @@ class Purchase:
         self.quote: Quote | None = None
         self.decision_s = 0.0
         self.surplus = 0.0
+        self.error_code = 0
 
     def write(self, row: RowWriter, outcome: int, known_s: float, run_s: float) -> None:
         """The outcome is known at `known_s`. Then the task takes `run_s`, here or at the edge."""
@@ -37,6 +39,7 @@ class Purchase:
         row.integer("app", arrival.profile.index)
         row.integer("rsu", arrival.rsu)
         row.integer("outcome", outcome, SALE_OUTCOMES)
+        row.integer("error_code", self.error_code, STATUS_NAMES)
         row.real("created_s", arrival.created_s)
         row.real("input_kb", arrival.input_kb)
         row.real("work_gi", arrival.work_gi)

@@ -17,8 +17,10 @@ EXPIRED: Final = 7
 UNANSWERED: Final = 8
 NO_SERVICE: Final = 9
 OUT_OF_RANGE: Final = 10
-SHED: Final = 11
-LOST: Final = 12
+ASK_SHED: Final = 11
+ASK_FAILED: Final = 12
+SHED: Final = 13
+LOST: Final = 14
 SALE_OUTCOMES: Final = [
     "success",
     "refused_price",
@@ -31,6 +33,8 @@ SALE_OUTCOMES: Final = [
     "decision_timeout",
     "outage",
     "uncovered",
+    "decision_shed",
+    "decision_error",
     "testbed_overload",
     "testbed_lost",
 ]

@@ -70,10 +70,12 @@ class LoadReport(Message):
         self.radio_down_s: Final = radio_down_s
         self.wan_up_s: Final = wan_up_s
         self.wan_down_s: Final = wan_down_s
+        self.down: i64 = 0  # 1 if its VMs are
 
     def repeats(self, other: LoadReport) -> bool:
         return (
             self.utilisation == other.utilisation
+            and self.down == other.down
             and self.radio_up_s == other.radio_up_s
             and self.radio_down_s == other.radio_down_s
             and self.wan_up_s == other.wan_up_s

@@ -10,7 +10,7 @@ from vecbed_core.engine.rows import Column, RowWriter
 from vecbed_core.offloading.messages import Decision
 from vecbed_core.offloading.task import NO_ROUTE, ROUTE_NAMES, App, Task
 from vecbed_core.physical.job import UNSET, Job
-from vecbed_core.physical.outcomes import NOWHERE, OUTCOME_NAMES, PLACE_NAMES, SUCCESS
+from vecbed_core.physical.outcomes import NOWHERE, OUTCOME_NAMES, PLACE_NAMES, STATUS_NAMES, SUCCESS
 
 
 @final
@@ -27,6 +27,7 @@ class TaskRecord(InFlightRecord):
         self.slip_s = 0.0
         self.seen_up_s = self.seen_down_s = self.seen_edge_utilisation = nan
         self.outcome: i64 = SUCCESS
+        self.error_code: i64 = 0
         self.service_time_s = 0.0
         self.control_s = 0.0
         self.decision_s = 0.0
@@ -54,6 +55,7 @@ class TaskRecord(InFlightRecord):
         row.integer("route", self.route, ROUTE_NAMES)
         row.integer("outcome", self.outcome, OUTCOME_NAMES)
         row.integer("failed_at", NOWHERE if succeeded else job.place, PLACE_NAMES)
+        row.integer("error_code", self.error_code, STATUS_NAMES)
         row.real("created_s", task.created_s)
         row.real("input_kb", task.input_kb)
         row.real("output_kb", task.output_kb)

@@ -60,19 +60,27 @@ class FaultSchedule:
 @final
 class Faults:
     def __init__(self, scenario: Scenario) -> None:
-        self._events: Final[list[ScenarioEvent]] = scenario.events
-        self._named: Final = {rsu for event in self._events for rsu in event.rsus or []}
+        self.events: Final[list[ScenarioEvent]] = []
+        # Whether any event does these, so that a run with none need not look.
+        self.adds_delay = self.kills = self.takes_rsus_down = False
+        self._named: Final[set[int]] = set()
         self._schedules: Final[dict[tuple[str, int], FaultSchedule]] = {}
+        for event in scenario.events:
+            self.add(event)
+
+    def add(self, event: ScenarioEvent) -> None:
+        """Whoever holds a schedule that it affects must ask for that again."""
+        self.events.append(event)
+        self.adds_delay |= bool(event.delay_s)
+        self.kills |= event.service is not None
+        self.takes_rsus_down |= event.affects("edge")
+        self._named.update(event.rsus or [])
+        self._schedules.clear()
 
     def schedule(self, resource: str, segment: int) -> FaultSchedule:
         """`resource` is a kind of link, `edge`, `cloud` or `orchestrator`."""
         key = resource, segment if segment in self._named else REGIONAL
         if key not in self._schedules:
-            self._schedules[key] = FaultSchedule(
-                [
-                    event
-                    for event in self._events
-                    if event.affects(resource) and (event.rsus is None or segment in event.rsus)
-                ]
-            )
+            events = [event for event in self.events if event.affects(resource, segment)]
+            self._schedules[key] = FaultSchedule(events)
         return self._schedules[key]

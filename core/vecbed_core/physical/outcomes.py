@@ -11,8 +11,10 @@ ROUTE_CLOSED: Final = 5
 DECISION_TIMEOUT: Final = 6
 TIMEOUT: Final = 7
 OUTAGE: Final = 8
-TESTBED_OVERLOAD: Final = 9  # from here on the fault is ours, and no policy is told
-TESTBED_LOST: Final = 10
+DECISION_SHED: Final = 9
+DECISION_ERROR: Final = 10
+TESTBED_OVERLOAD: Final = 11  # from here on the fault is ours, and no policy is told
+TESTBED_LOST: Final = 12
 OUTCOME_NAMES: Final = [
     "success",
     "capacity",
@@ -23,8 +25,30 @@ OUTCOME_NAMES: Final = [
     "decision_timeout",
     "timeout",
     "outage",
+    "decision_shed",
+    "decision_error",
     "testbed_overload",
     "testbed_lost",
+]
+# The gRPC status with which a user's server shed or failed a request, by its number.
+STATUS_NAMES: Final = [
+    "none",
+    "CANCELLED",
+    "UNKNOWN",
+    "INVALID_ARGUMENT",
+    "DEADLINE_EXCEEDED",
+    "NOT_FOUND",
+    "ALREADY_EXISTS",
+    "PERMISSION_DENIED",
+    "RESOURCE_EXHAUSTED",
+    "FAILED_PRECONDITION",
+    "ABORTED",
+    "OUT_OF_RANGE",
+    "UNIMPLEMENTED",
+    "INTERNAL",
+    "UNAVAILABLE",
+    "DATA_LOSS",
+    "UNAUTHENTICATED",
 ]
 
 

@@ -86,8 +86,10 @@ def _runner(
     if registry.is_remote(scenario.policy):
         from vecbed_orchestrator.runners.remote.runner import RemoteRunner
 
-        proxy = registry.proxy_of(scenario)
-        return RemoteRunner(registry.create(scenario, proxy), proxy, scenario.speed, host.act)
+        deployment = pickle.loads(plan.policy)
+        return RemoteRunner(
+            scenario, deployment, host.act, plan.run_id, plan.trace_ids, plan.is_restart
+        )
     if home := plan.context:
         os.chdir(home.cwd)
         os.environ.update(home.environ)

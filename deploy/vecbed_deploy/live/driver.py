@@ -1,6 +1,7 @@
 """The driver's side of a live run: start the hosts, follow them, notice when one dies."""
 
 import contextlib
+import json
 import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -10,6 +11,7 @@ from typing import Any
 
 import grpc
 
+from vecbed_core.config.events import ScenarioEvent
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.engine.meter import LoadSample
 from vecbed_core.engine.progress import Progress, Restart
@@ -48,6 +50,7 @@ class LiveRun:
         self._statuses: queue.SimpleQueue[tuple[int, pb.Status | RunError | None]] = (
             queue.SimpleQueue()
         )
+        self._injected: list[pb.Event] = []
         self._drain = False
         self._closed = threading.Event()
 
@@ -60,6 +63,21 @@ class LiveRun:
     def drain(self) -> None:
         """Stop the arrivals. Safe to call from a signal handler."""
         self._drain = True
+
+    def inject(self, event: ScenarioEvent) -> None:
+        """Add an event that is yet to start. Call it between two of the run's items."""
+        message = pb.Event(json=json.dumps(event.model_dump()))
+        self._injected.append(message)
+        self._kills.add(event)
+        hosts = [host for host in range(len(self.clients)) if host not in self._kills.down]
+        self._send_events(hosts, [message])
+
+    @property
+    def is_draining(self) -> bool:
+        return self._drain
+
+    def time_s(self) -> float:
+        return (monotonic() - self._epoch_s) * self._speed
 
     def close(self) -> None:
         self._closed.set()
@@ -81,7 +99,7 @@ class LiveRun:
                 kills.cancel()
                 for host in fleets - kills.down.keys():
                     clients[host].call_once("Drain")
-            for host, killed_s, endpoint in kills.step(self._time_s()):
+            for host, killed_s, endpoint in kills.step(self.time_s()):
                 back_s = self._rejoin(host, endpoint)
                 busy |= {host} & fleets
                 yield Restart(host, endpoint.name, killed_s, back_s)
@@ -96,7 +114,7 @@ class LiveRun:
                 if silent_s[host] > _SILENCE_S:
                     raise RunError(f"{clients[host]} has not answered for {_SILENCE_S:.0f} s.")
             try:
-                next_kill_s = max(0.0, kills.next_s() - self._time_s()) / self._speed
+                next_kill_s = max(0.0, kills.next_s() - self.time_s()) / self._speed
                 host, status = self._statuses.get(timeout=min(_POLL_S, next_kill_s))
             except queue.Empty:
                 continue
@@ -119,8 +137,12 @@ class LiveRun:
                 if status.drained:
                     busy.discard(host)
 
-    def _time_s(self) -> float:
-        return (monotonic() - self._epoch_s) * self._speed
+    def _send_events(self, hosts: list[int], events: list[pb.Event]) -> None:
+        for event in events:
+            calls = {host: self.clients[host].call("Inject", event, _SILENCE_S) for host in hosts}
+            for host, call in calls.items():
+                if call.exception() is not None:
+                    raise self._death(host)
 
     def _read_clock(self, host: int) -> None:
         try:
@@ -159,7 +181,8 @@ class LiveRun:
         self.clients[host].close()
         self.clients[host] = HostClient(endpoint, self.token)
         self._read_clock(host)
-        from_s = self._time_s() + _LEAD_S * self._speed * (host in self._fleets)
+        self._send_events([host], self._injected)
+        from_s = self.time_s() + _LEAD_S * self._speed * (host in self._fleets)
         self._connect([host], from_s)
         self._run(host)
         self._connect({*range(len(self.clients))} - {host, *self._kills.down}, changed=[host])

@@ -1,10 +1,12 @@
 """A scenario's `kill` events: when to end a service's process, and when to start another."""
 
+from bisect import insort
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf
 from time import monotonic
 
+from vecbed_core.config.events import ScenarioEvent
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.errors import RunError
 from vecbed_deploy.live.ray_session import START_TIMEOUT_S, Endpoint, RaySession
@@ -23,11 +25,15 @@ class KillSchedule:
         self.down: dict[int, _KilledService] = {}
         self._ray = ray
         self._names = scenario.services
-        self._planned = sorted(
-            (event.at_s, min(event.until_s, scenario.duration_s), self._names.index(event.service))
-            for event in scenario.events
-            if event.service is not None
-        )
+        self._end_s = scenario.duration_s
+        self._planned: list[tuple[float, float, int]] = []
+        for event in scenario.events:
+            self.add(event)
+
+    def add(self, event: ScenarioEvent) -> None:
+        if event.service is not None:
+            host = self._names.index(event.service)
+            insort(self._planned, (event.at_s, min(event.until_s, self._end_s), host))
 
     def next_s(self) -> float:
         return min((at_s for at_s, _, host in self._planned if host not in self.down), default=inf)

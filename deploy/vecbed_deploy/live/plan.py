@@ -4,6 +4,7 @@ import os
 import sys
 from dataclasses import dataclass, field
 
+from vecbed_core.engine.trace_ids import TraceIds
 from vecbed_proto.channels import LOOPBACK
 
 # What vecbed sets for Ray's processes. Left alone, Ray listens on the LAN address, reports usage,
@@ -32,8 +33,11 @@ class Plan:
 
     scenario: bytes  # pickled, with its arrays
     hosts: list[str]
-    policy: bytes  # a pickled `PolicyBundle`
-    token: str  # that every call must carry
+    policy: bytes = field(repr=False)  # pickled: a `PolicyBundle`, or a server's `Deployment`
+    token: str = field(repr=False)  # that every call must carry
     context: ProcessContext | None = None
     # On a cluster, in place of that: each host's Ray node and its address.
     machines: list[tuple[str, str]] = field(default_factory=list)
+    run_id: str = ""
+    trace_ids: TraceIds | None = None
+    is_restart: bool = False

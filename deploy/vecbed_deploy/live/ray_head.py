@@ -80,6 +80,7 @@ class _Head:
                     _temp_dir=self._folder,
                 )
         self._start([*range(len(self._plan.hosts))])
+        self._plan = dataclasses.replace(self._plan, is_restart=True)
         while True:
             order, index = self._orders.get()
             if order == "kill":

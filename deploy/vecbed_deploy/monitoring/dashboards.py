@@ -1,6 +1,7 @@
 """Grafana's JSON for the dashboards that `files/dashboards.yml` lists."""
 
 import re
+from collections.abc import Iterator
 from importlib import resources
 from typing import Any
 
@@ -41,21 +42,37 @@ def _dashboard(title: str, panels: list[list[str]]) -> dict[str, Any]:
         "graphTooltip": 1,
         "links": [others | {"title": "vecbed", "icon": "dashboard", "tooltip": "", "url": ""}],
         "templating": {"list": [runs]},
-        "panels": [_panel(index, *panel) for index, panel in enumerate(panels)],
+        "panels": [each | {"id": index} for index, each in enumerate(_laid_out(panels), 1)],
     }
 
 
-def _panel(index: int, title: str, unit: str, query: str) -> dict[str, Any]:
-    row, column = divmod(index, 2)
+def _laid_out(panels: list[list[str]]) -> Iterator[dict[str, Any]]:
+    """Two abreast. An entry that has only a title begins a row."""
+    x = y = 0
+    for title, *rest in panels:
+        if rest:
+            yield _panel(title, *rest) | {"gridPos": {"x": x, "y": y, "w": _WIDTH, "h": _HEIGHT}}
+            x, y = _WIDTH - x, y + _HEIGHT * bool(x)
+        else:
+            x, y = 0, y + _HEIGHT * bool(x) + 1
+            place = {"x": 0, "y": y - 1, "w": 2 * _WIDTH, "h": 1}
+            yield {
+                "type": "row",
+                "title": title,
+                "collapsed": False,
+                "panels": [],
+                "gridPos": place,
+            }
+
+
+def _panel(title: str, unit: str, query: str) -> dict[str, Any]:
     labels = re.findall(r"by \(?([\w, ]+)\)", query)[0].split(", ")
     target = {"refId": "A", "expr": _expanded(query)}
     target["legendFormat"] = " ".join(f"{{{{{label}}}}}" for label in labels)
     return {
-        "id": index + 1,
         "type": "timeseries",
         "title": title,
         "datasource": DATA_SOURCE,
-        "gridPos": {"x": column * _WIDTH, "y": row * _HEIGHT, "w": _WIDTH, "h": _HEIGHT},
         "fieldConfig": {"defaults": {"unit": unit, "min": 0}, "overrides": []},
         "targets": [target],
     }

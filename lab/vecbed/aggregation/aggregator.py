@@ -13,6 +13,7 @@ from vecbed_core.arrays import Array, Columns
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.engine.progress import Progress
 from vecbed_core.engine.runtime import FAITHFUL_LATENESS_S
+from vecbed_core.physical.outcomes import STATUS_NAMES
 from vecbed_services.metrics.totals import Totals
 
 
@@ -35,9 +36,10 @@ class Aggregator:
         self.decision_s = LogHistogram()
         self.ended = 0
         self.dropped = 0
-        self.lost_by_policy = (
-            False  # whether tasks that are lost from now on are not the testbed's fault
-        )
+        self.lost_outcomes = 0
+        self.errors = Totals((2, len(STATUS_NAMES)))  # by warm-up and gRPC status
+        self.scenario = scenario
+        self.lost_by_policy = False  # if so, tasks lost from now on are not the testbed's fault
         self._timed = 0
         self._late = 0
         self._lost = 0
@@ -46,11 +48,20 @@ class Aggregator:
     def add(self, progress: Progress) -> None:
         """All but its rows."""
         self.dropped += progress.dropped
+        self.lost_outcomes += progress.lost_outcomes
         self.timeline.add_loads(progress.loads)
+
+    def add_event(self, scenario: Scenario) -> None:
+        """The scenario has gained its last event, which has yet to start."""
+        self.scenario = scenario
+        self.impact.add_event(scenario.events[-1])
 
     def add_rows(self, rows: Columns) -> None:
         self.ended += len(rows["outcome"])
         self.totals.add([rows[key] for key in self._keys], rows)
+        if rows["error_code"].any():
+            failed = rows["outcome"] == self.outcomes.index("decision_error")
+            self.errors.add([rows["warmup"][failed], rows["error_code"][failed]], {})
         self.impact.add_rows(rows)
         self.follow(rows, self.timeline.add_rows(rows))
         if rows["warmup"].any():

@@ -17,6 +17,7 @@ from vecbed_core.config.scenario import Scenario
 from vecbed_core.engine.progress import Restart
 
 _BINS = 20_000
+_FIRST_SPAN_S = 625.0  # of an endless run's bins, which double in width as it goes
 _TOLERANCE = 0.02  # of the level before
 _ENOUGH_TASKS = 200  # to show that it has recovered
 
@@ -42,17 +43,38 @@ class Impact:
         # An event can also cost tasks that were created this long before it.
         self._reach_s = scenario.useful_life_s
         self._objective = objective
-        marks_s = [time for event in self._events for time in (event.at_s, event.until_s)]
-        last_s = max((time for time in marks_s if time < inf), default=0)
-        span_s = 2 * last_s + 600 if scenario.endless else scenario.duration_s
-        grid_s = np.linspace(0, span_s, _BINS * bool(self._events), endpoint=False)
-        self._starts_s = np.unique([*grid_s, *marks_s, scenario.warmup_s, inf])
+        # A live run may be given events as it goes.
+        self._is_kept = bool(self._events) or scenario.clock == "live"
+        self._is_endless = scenario.endless
+        self._span_s = _FIRST_SPAN_S if scenario.endless else scenario.duration_s
         # In each bin, the worth and the number of the tasks that were created, and that ended.
-        self._created, self._ended = np.zeros((2, 2, len(self._starts_s)))
+        self._starts_s = np.zeros(1)
+        self._created, self._ended = np.zeros((2, 2, 1))
+        self._lay_out_bins()
+
+    def add_event(self, event: ScenarioEvent) -> None:
+        if event.what != "regions":
+            self._events.append(event)
+            self._lay_out_bins()
+
+    def _lay_out_bins(self) -> None:
+        """Each new bin is some old ones together, or else begins where no task has yet been."""
+        marks_s = [time for event in self._events for time in (event.at_s, event.until_s)]
+        grid_s = np.linspace(0, self._span_s, _BINS * self._is_kept, endpoint=False)
+        starts_s = np.unique(np.append(grid_s, [0, *marks_s, self._warmup_s, inf]))
+        bins = np.searchsorted(starts_s, self._starts_s, "right") - 1
+        self._created, self._ended = (
+            np.array([np.bincount(bins, series, len(starts_s)) for series in totals])
+            for totals in (self._created, self._ended)
+        )
+        self._starts_s = starts_s
 
     def add_rows(self, rows: Columns) -> None:
-        if not self._events:
+        if not self._is_kept:
             return
+        while self._is_endless and rows["created_s"].max(initial=0) > self._span_s / 2:
+            self._span_s *= 2
+            self._lay_out_bins()
         ended_s = rows["created_s"] + rows[self._objective.settled_after]
         for totals, time_s in ((self._created, rows["created_s"]), (self._ended, ended_s)):
             bins = np.searchsorted(self._starts_s, time_s, "right") - 1

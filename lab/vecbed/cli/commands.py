@@ -1,7 +1,9 @@
 """The `vecbed` command. Each command imports what it needs, so that `--help` is quick."""
 
+import contextlib
 import gc
 import io
+import json
 import os
 import shlex
 import sys
@@ -17,9 +19,15 @@ from vecbed.cli.options import (
     Arrivals,
     Duration,
     Jobs,
+    Junit,
+    MetricsHost,
+    MetricsPort,
+    Otlp,
+    OtlpSample,
     Out,
     PolicyOption,
     RayAddress,
+    Require,
     ScenarioArgument,
     Seed,
     Settings,
@@ -80,16 +88,20 @@ def run(
         float | None, typer.Option(metavar="X", help="Live: model seconds per real second.")
     ] = None,
     settings: Settings = None,
-    metrics_port: Annotated[
-        int | None, typer.Option(metavar="PORT", help="For /metrics. Live default: from 9464 up.")
-    ] = None,
+    require: Require = None,
+    junit: Junit = None,
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = None,
+    otlp: Otlp = None,
+    otlp_sample: OtlpSample = None,
     ray_address: RayAddress = None,
     out: Out = None,
 ) -> None:
     """Run a scenario, and write its results and report. Flags override the scenario."""
     from vecbed.inputs import scenario_file
     from vecbed.running.display import Terminal
-    from vecbed.running.runner import execute, load
+    from vecbed.running.options import RunOptions
+    from vecbed.running.runner import run_with
 
     flags = {
         "policy": policy,
@@ -104,8 +116,22 @@ def run(
     }
     overrides = [scenario_file.assignment(text) for text in settings or []]
     overrides += [(key, value) for key, value in flags.items() if value is not None]
-    display = Terminal()
-    execute(load(scenario, overrides, display), None, out, metrics_port, display, ray_address)
+    options = RunOptions(ray_address, metrics_port, metrics_host, otlp, otlp_sample)
+    result = run_with(scenario, overrides, None, out, Terminal(), options, require or [], junit)
+    if not result.passed:
+        raise typer.Exit(3)
+
+
+@app.command()
+def inject(
+    folder: Annotated[Path, typer.Argument(help="Of a live run that is under way.")],
+    event: Annotated[str, typer.Argument(help="Such as '{what: cloud-down, for: 5 s}'.")],
+) -> None:
+    """Add an event to a live run, and to its scenario.yaml. With no `at`, it starts now."""
+    from vecbed.running import injection
+
+    added = injection.inject(folder, event)
+    print("Injected", ", ".join(f"{key}: {value}" for key, value in added.items()))
 
 
 @app.command()
@@ -170,7 +196,9 @@ def stress(
         str, typer.Option(metavar="ramp|step|burst|soak", help="A ramp finds the highest rate.")
     ] = "ramp",
     limit: Annotated[str, typer.Option(metavar="TIME", help="On p99 decision time.")] = "50ms",
-    timeouts: Annotated[str, typer.Option(metavar="X%", help="The most allowed.")] = "0.1%",
+    timeouts: Annotated[
+        str, typer.Option(metavar="X%", help="The most that may time out, be shed or fail.")
+    ] = "0.1%",
     rate: Annotated[
         float | None, typer.Option(metavar="R", help="Requests/s at the top. A ramp's is 50,000.")
     ] = None,
@@ -186,10 +214,16 @@ def stress(
     ] = None,
     seed: Seed = None,
     settings: Settings = None,
+    require: Require = None,
+    junit: Junit = None,
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = None,
+    otlp: Otlp = None,
+    otlp_sample: OtlpSample = None,
     ray_address: RayAddress = None,
     out: Out = None,
 ) -> None:
-    """Load an orchestrator live. Exits with 3 if it fails, or 4 if the testbed gave way first."""
+    """Load an orchestrator live. Exits with 3 if it fails, or 4 if the test is inconclusive."""
     from vecbed.studies.stress import trial
 
     result = trial.stress(
@@ -205,11 +239,17 @@ def stress(
         duration=duration,
         seed=seed,
         set=changes(settings),
+        require=require or [],
+        junit=junit,
+        metrics_port=metrics_port,
+        metrics_host=metrics_host,
+        otlp=otlp,
+        otlp_sample=otlp_sample,
         ray_address=ray_address,
         out=out,
     )
     if not result.passed:
-        raise typer.Exit(4 if result.summary["saturated"] == "testbed" else 3)
+        raise typer.Exit(4 if result.summary["inconclusive"] else 3)
 
 
 @app.command()
@@ -219,12 +259,22 @@ def check(
         str | None, typer.Argument(help="Default: highway. Give cell-v for a pricing server.")
     ] = None,
     settings: Settings = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+    junit: Junit = None,
 ) -> None:
     """Run the conformance suite on a policy. Exits with 3 if a check fails."""
     from vecbed.studies import conformance
 
-    findings = conformance.check(policy, scenario, set=changes(settings))
-    if any(finding.passed is False for finding in findings):
+    # What a policy prints must not get into the JSON.
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        findings = conformance.check(
+            policy, scenario, set=changes(settings), junit=junit, quiet=as_json
+        )
+    passed = all(finding.passed is not False for finding in findings)
+    if as_json:
+        checks = [finding._asdict() for finding in findings]
+        print(json.dumps({"policy": policy, "passed": passed, "checks": checks}, indent=2))
+    if not passed:
         raise typer.Exit(3)
 
 
@@ -259,13 +309,15 @@ def contract() -> None:
 
 @app.command()
 def report(
-    folders: Annotated[list[Path], typer.Argument(help="Run folders. The first is the baseline.")],
+    folders: Annotated[
+        list[Path], typer.Argument(help="Of runs, or of stress tests. The first is the baseline.")
+    ],
     out: Out = None,
 ) -> None:
-    """Compare run folders. Runs that differ only in their seed count as repeats."""
-    from vecbed.studies.comparison import tables
+    """Compare runs, or stress tests. Runs that differ only in their seed count as repeats."""
+    from vecbed.studies.compare import compare
 
-    tables.compare(folders, out)
+    compare(folders, out)
 
 
 @app.command()

@@ -10,7 +10,7 @@ import typer
 from vecbed.running.interrupts import Interrupted
 
 ScenarioArgument = Annotated[str, typer.Argument(help="A YAML file, or a preset.")]
-POLICY_FORMS = "A built-in, file.py:Class, module:Class, saved.json or grpc://host:port."
+POLICY_FORMS = "A built-in, file.py:Class, module:Class, saved.json or grpc[s]://host:port."
 PolicyOption = Annotated[str | None, typer.Option(metavar="P", help=POLICY_FORMS)]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A new folder. Default: under runs/.")
@@ -31,6 +31,25 @@ Seed = Annotated[int | None, typer.Option(metavar="S", help="Fixes every random 
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Such as links.wan.bandwidth=25Mbps."),
+]
+Require = Annotated[
+    list[str] | None,
+    typer.Option(metavar="BOUND", help="Such as 'qoe_pct>=95'. Exits with 3 if it is not met."),
+]
+Junit = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write the verdicts as JUnit XML.")
+]
+MetricsPort = Annotated[
+    int | None, typer.Option(metavar="PORT", help="For /metrics. Live default: from 9464 up.")
+]
+MetricsHost = Annotated[
+    str | None, typer.Option(metavar="H", help="Where /metrics listens. Default: 127.0.0.1.")
+]
+Otlp = Annotated[
+    str | None, typer.Option(metavar="URL", help="Send traces, as to http://localhost:4318.")
+]
+OtlpSample = Annotated[
+    str | None, typer.Option(metavar="X%", help="Of the tasks. Default: about 20 a second.")
 ]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Default: one to a core.")]
 

@@ -155,7 +155,16 @@ def _read(path: Path) -> dict[str, Any]:
             is_file = f"{key}.{inner}".lower() in _FILE_KEYS
             if is_file and isinstance(name, str) and name != input_arrays.BUILT_IN:
                 data[key][inner] = str(path.parent / Path(name).expanduser())
+            elif f"{key}.{inner}".lower() == "policy_options.grpc" and isinstance(name, dict):
+                name |= certificates_in(name, path.parent)
     return data
+
+
+def certificates_in(options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """A server's options that name files in this folder, with their full paths."""
+    named = {key: str(options[key]) for key in ("ca", "cert", "key") if key in options}
+    paths = {key: os.path.abspath(folder / os.path.expanduser(name)) for key, name in named.items()}
+    return {key: path for key, path in paths.items() if os.path.exists(path)}
 
 
 def _over_preset(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,10 +19,11 @@ _PRICE_BINS = 25
 
 
 class MarketAggregator(Aggregator):
+    scenario: MarketScenario
+
     def __init__(self, scenario: MarketScenario, kind: Kind) -> None:
         summed = ["payment", "surplus", "work_gi", "service_time_s", *OFFERED]
         super().__init__(scenario, kind, ["outcome"], summed)
-        self.scenario = scenario
         self.by_site = Totals((scenario.road.rsus + 1, len(SALE_OUTCOMES)), ["payment"], ["price"])
         self.by_bin = self.over_time(["outcome"], ["payment", "surplus"], OFFERED)
         low, high = scenario.offers.price[:2]
@@ -62,7 +63,9 @@ class MarketAggregator(Aggregator):
 
     def diagnosis(self) -> list[str]:
         counts = named(SALE_OUTCOMES, self.totals.counts[0].sum(axis=0))
-        places = dict.fromkeys(["expired", "decision_timeout"], "orchestrator")
+        places = {
+            cause: "orchestrator" for cause in counts if cause.startswith(("expired", "decision"))
+        }
         failures = Counter({(cause, places.get(cause, "cell")): n for cause, n in counts.items()})
         return diagnosis.lines(self.scenario, failures, failures.total())
 

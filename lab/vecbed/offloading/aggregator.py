@@ -20,10 +20,11 @@ _PERCENTS = [50.0, 95.0, 99.0]
 
 
 class OffloadingAggregator(Aggregator):
+    scenario: OffloadingScenario
+
     def __init__(self, scenario: OffloadingScenario, kind: Kind) -> None:
         summed = ["service_time_s", "qoe_pct", "energy_j", *STAGES]
         super().__init__(scenario, kind, ["route", "outcome"], summed)
-        self.scenario = scenario
         self._tasks = self.totals.counts[0]  # after the warm-up, by app, route and outcome
         self._sums = {name: sums[0] for name, sums in self.totals.sums.items()}
         self.by_site = Totals((scenario.road.rsus + 1, len(OUTCOME_NAMES)))

@@ -5,6 +5,7 @@ from vecbed.offloading import figures
 from vecbed.offloading.aggregator import OffloadingAggregator
 from vecbed.report import formatting
 from vecbed.report.formatting import number
+from vecbed_core.offloading.rows import STAGES
 from vecbed_deploy.node_kinds import NODE_KINDS
 
 
@@ -31,9 +32,15 @@ OFFLOADING = Kind(
         shown=lambda value: number(value, "z.1f"),
         loss_unit="QoE points",
         loss_form=".2f",
+        poor=50,
     ),
     aggregator=OffloadingAggregator,
     metrics="vecbed_services.offloading.metrics:OffloadingMetrics",
+    resources=[
+        *(f"{link}_{way}" for link in ("wlan", "man", "wan", "cellular") for way in ("up", "down")),
+        *("edge_vm", "cloud_vm"),
+    ],
+    later_stages=[*STAGES][2:],
     subject=formatting.vehicles,
     headings=["Tasks", "Failed", "Service time", "QoE", "Energy"],
     cells=_cells,

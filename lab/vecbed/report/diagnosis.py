@@ -35,6 +35,8 @@ _SETTINGS = {
         "{place}.cores",
     ],
     "decision_timeout": ["timeouts.decision", "control.latency"],
+    "decision_shed": [],
+    "decision_error": [],
     "route_closed": ["onboard.open", "road.{cover}"],
     "blocked": ["cell.compute", "cell.bandwidth"],
     "uncached": ["cell.storage", "cell.cached"],

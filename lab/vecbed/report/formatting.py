@@ -20,6 +20,8 @@ CAUSE_LABELS = {
     "mobility": "the vehicle left the cell mid-transfer",
     "route_closed": "the policy chose a closed route",
     "decision_timeout": "no decision came in time",
+    "decision_shed": "the policy's server shed the request",
+    "decision_error": "the policy's server failed the request, or was down",
     "timeout": "no result came in time",
     "outage": "a server or a link was down",
     "uncovered": "no RSU had the vehicle in range",
@@ -51,6 +53,22 @@ def capped(summary: dict[str, Any]) -> str | None:
         f"{summary['top_price_pct']:.0f}% of the offers were at the top of offers.price. A higher "
         "price is cut to that; prices are for each GI, and come last in an Offer."
     )
+
+
+def requirement(checked: dict[str, Any]) -> str:
+    value = checked["value"]
+    shown = str(value).lower() if isinstance(value, bool) else number(value, ",.6g")
+    found = "it has no value" if value is None else f"it is {shown}"
+    return f"{'Met' if checked['met'] else 'NOT MET'}: {checked['requirement']} ({found})"
+
+
+def server_faults(summary: dict[str, Any]) -> list[str]:
+    """A line on each way in which a user's server let the run down."""
+    codes = ", ".join(f"{code} {n:,}" for code, n in summary["decision_errors"].items())
+    lines = [f"The server's errors, by status: {codes}."] if codes else []
+    if lost := summary["lost_outcomes"]:
+        lines.append(f"The server did not take {plural(lost, 'outcome')}.")
+    return lines
 
 
 def event_headings(kind: Kind) -> list[str]:
@@ -104,6 +122,13 @@ def span(seconds: float) -> str:
     return (
         f"{seconds / size:,.{2 if seconds < 10 * size else 1}f}".rstrip("0").rstrip(".")
         + f" {unit}"
+    )
+
+
+def headline(scenario: Scenario, kind: Kind) -> str:
+    return (
+        f"{policy_label(scenario.policy)} on {kind.subject(scenario)}, {length(scenario)}, "
+        f"seed {scenario.seed}, {scenario.clock} clock"
     )
 
 

@@ -17,7 +17,14 @@ type Figure = dict[str, Any]
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C8C8C"]
 COLOURS += ["#000000", "#F0E442"]
-COLOURS += ["#332288", "#882255", "#999933", "#DDB892"]  # so that each outcome has its own
+COLOURS += [
+    "#332288",
+    "#882255",
+    "#999933",
+    "#DDB892",
+    "#44AA99",
+    "#661100",
+]  # so that each outcome has its own
 _MOST_MARKS = 50
 
 

@@ -32,6 +32,12 @@ class Result:
     def report(self) -> Path:
         return self.folder / "report.html"
 
+    @property
+    def passed(self) -> bool:
+        """Whether it is complete, and met all that was required of it."""
+        checked = self.summary.get("requirements", [])
+        return self.summary["complete"] and all(each["met"] for each in checked)
+
     def tasks(self, warmup: bool = False) -> pa.Table:
         """The rows that the summary counts, and on request those of the warm-up too."""
         import pyarrow.compute as pc

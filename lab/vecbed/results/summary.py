@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from vecbed import __version__
-from vecbed.aggregation.aggregator import Aggregator
+from vecbed.aggregation.aggregator import Aggregator, named
 from vecbed.build import COMPILED
 from vecbed.inputs import scenario_file
 from vecbed.kinds import KINDS
 from vecbed.results import task_table
 from vecbed.results.task_table import FORMAT_VERSION
 from vecbed_core.config.scenario import Scenario
+from vecbed_core.physical.outcomes import STATUS_NAMES
 
 _ROWS_AT_A_TIME = 1 << 18
 
@@ -44,7 +45,9 @@ def summarise(
         "warmup_s": scenario.warmup_s,
         "duration_s": end_s,
         "lateness_ms": aggregator.lateness_s.named([50, 99], 1000),
-        "decision_ms": aggregator.decision_s.named([50, 99], 1000),
+        "decision_ms": aggregator.decision_s.named([50, 95, 99], 1000),
+        "decision_errors": named(STATUS_NAMES, aggregator.errors.counts[0]),
+        "lost_outcomes": aggregator.lost_outcomes,
         "dropped": aggregator.dropped,
         "faithful": unfaithful is None if live else None,
         "unfaithful_because": unfaithful,
@@ -69,7 +72,8 @@ def recovered(folder: Path, stored: dict[str, Any]) -> dict[str, Any]:
     labels = task_table.labels_of(scenario)
     for start in range(0, len(table), _ROWS_AT_A_TIME):
         rows = task_table.columns_of(table.slice(start, _ROWS_AT_A_TIME), labels)
-        rows.setdefault("failed_at", np.zeros_like(rows["outcome"]))  # the first release had none
+        for name in ("failed_at", "error_code"):  # the first release had neither
+            rows.setdefault(name, np.zeros_like(rows["outcome"]))
         aggregator.add_rows(rows)
         end_s = max(end_s, float(rows["created_s"].max()))
     found = summarise(scenario, aggregator, end_s, stored["incomplete_because"])

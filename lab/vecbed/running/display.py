@@ -84,12 +84,7 @@ class Terminal(Display):
 
     def starting(self, scenario: Scenario) -> None:
         self._scenario = scenario
-        subject = KINDS[scenario.kind].subject(scenario)
-        self._say(
-            f"{formatting.policy_label(scenario.policy)} on {subject}, "
-            f"{formatting.length(scenario)}, seed {scenario.seed}, {scenario.clock} clock",
-            "bold",
-        )
+        self._say(formatting.headline(scenario, KINDS[scenario.kind]), "bold")
 
     @contextlib.contextmanager
     def running(self, recorder: Recorder, metrics_url: str | None) -> Iterator[None]:
@@ -98,6 +93,8 @@ class Terminal(Display):
         self._show_s = monotonic() + (_PANEL_PERIOD_S if self._panelled() else 1.0)
         if metrics_url:
             self._say(f"Metrics at {metrics_url}", "dim")
+        if self._scenario.clock == "live":
+            self._say(f"Writing to {recorder.folder}", "dim")
         if self._panelled():
             self._live = Live(console=self._console, auto_refresh=False, transient=True)
         try:
@@ -155,7 +152,11 @@ class Terminal(Display):
                 )
                 verdict = "balanced" if ledger["balanced"] else "NOT BALANCED"
                 self._say(f"Ledger, warm-up included: {paid} paid, {booked} booked, {verdict}")
-            for line in [*summary["diagnosis"], *summary["notes"]]:
+            for line in [
+                *summary["diagnosis"],
+                *formatting.server_faults(summary),
+                *summary["notes"],
+            ]:
                 self._say(line, "yellow")
             if capped := formatting.capped(summary):
                 self._say(capped, "yellow")
@@ -175,6 +176,8 @@ class Terminal(Display):
                     f"INCOMPLETE: arrivals stopped at {formatting.span(summary['duration_s'])}.",
                     "bold red",
                 )
+            for each in summary["requirements"]:
+                self._say(formatting.requirement(each), "green" if each["met"] else "bold red")
             self._say(f"Results: {result.folder}")
             self._say(f"Report:  {result.report}")
 
@@ -197,7 +200,7 @@ class Terminal(Display):
         self._ended.append((now_s, ended))
         facts = {"tasks": f"{ended:,} ended, {rate:,.0f}/s, {self._recorder.in_flight:,} in flight"}
         time_s = self._recorder.time_s
-        events = [each for each in self._scenario.events if each.at_s <= time_s < each.until_s]
+        events = [x for x in self._recorder.scenario.events if x.at_s <= time_s < x.until_s]
         facts |= {"in force": "; ".join(each.label for each in events[:5])} if events else {}
         facts |= aggregator.facts(detailed=self._live is not None)
         if late_s := aggregator.lateness_s.percentiles([50, 99]):

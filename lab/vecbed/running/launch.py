@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from vecbed import storage
 from vecbed.running.interrupts import Interrupts
 from vecbed_core.config.scenario import Scenario
+from vecbed_core.engine.trace_ids import TraceIds
 from vecbed_core.errors import RunError
 from vecbed_deploy.live.plan import Plan, ProcessContext
 from vecbed_deploy.live.ray_session import START_TIMEOUT_S, RaySession, address_or_jobs
@@ -30,13 +31,17 @@ def launch(
     scenario: Scenario,
     given: Given,
     address: str | None,
+    trace_ids: TraceIds | None,
     interrupts: Interrupts,
     cleanup: contextlib.ExitStack,
 ) -> tuple[Scenario, LiveRun]:
     """Also returns the scenario with its numbers of actors filled in."""
     address, token = address_or_jobs(address), secrets.token_hex(32)
-    is_code = scenario.policy not in BUILT_IN and not registry.is_remote(scenario.policy)
-    policy = PolicyBundle.pack(given, scenario if address and is_code else None)
+    if registry.is_remote(scenario.policy):
+        policy: object = registry.deployment_of(scenario)
+    else:
+        has_files = address and scenario.policy not in BUILT_IN
+        policy = PolicyBundle.pack(given, scenario if has_files else None)
     ray = cleanup.enter_context(contextlib.closing(RaySession(address)))
     places: list[tuple[str, str]] = []
     if address is None:
@@ -46,10 +51,8 @@ def launch(
         scenario = sharded(scenario, sum(each.resources.get("CPU", 0) for each in machines))
         places = [(each.id, each.address) for each in machine_of_each_host(scenario, machines)]
     home = None if places else ProcessContext()
-    plan = Plan(
-        pickle.dumps(scenario), scenario.services, pickle.dumps(policy), token, home, places
-    )
-    ray.start(plan)
+    parts = pickle.dumps(scenario), scenario.services, pickle.dumps(policy)
+    ray.start(Plan(*parts, token, home, places, secrets.token_hex(16), trace_ids))
     import vecbed.running.recorder  # noqa: F401 - slow to import, so done while Ray starts
     from vecbed_deploy.live.driver import LiveRun
 
@@ -59,7 +62,9 @@ def launch(
     return scenario, live
 
 
-def list_services(live: LiveRun, path: Path, url: str, cleanup: contextlib.ExitStack) -> None:
+def list_services(
+    live: LiveRun, path: Path, urls: dict[str, str], cleanup: contextlib.ExitStack
+) -> None:
     """Keep `live.json` up to date while the run goes. Only its owner may read the token."""
 
     def write() -> None:
@@ -67,7 +72,7 @@ def list_services(live: LiveRun, path: Path, url: str, cleanup: contextlib.ExitS
             {key: getattr(line.endpoint, key) for key in ("name", "address", "pid")}
             for line in live.clients
         ]
-        listing = {"metrics": url, "token": live.token, "services": services}
+        listing = {**urls, "token": live.token, "services": services}
         storage.replace(path / "live.json", json.dumps(listing, indent=2), mode=0o600)
 
     live.on_rejoin = write

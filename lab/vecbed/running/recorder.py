@@ -8,11 +8,13 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Protocol
 
-from vecbed import storage
-from vecbed.report import city_map, pages
+from vecbed import __version__, storage
+from vecbed.report import city_map, formatting, pages
+from vecbed.results.requirements import Requirement
 from vecbed.results.result import Result
 from vecbed.results.summary import new_aggregator, summarise
 from vecbed.results.task_table import TaskTable, unpack
+from vecbed.running.run_log import RunLog
 from vecbed_core.arrays import Array, Columns
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.engine.layout import Layout
@@ -24,6 +26,9 @@ from vecbed_loadgen.regenerate import lost_rows
 
 if TYPE_CHECKING:
     from vecbed_services.metrics.exporter import Metrics
+
+
+_UNDER_WAY = "the run is still going, or its driver was killed"
 
 
 class Reader(Protocol):
@@ -51,13 +56,16 @@ class Recorder:
         origin: dict[str, Any],
         metrics: Metrics | None,
         readers: Sequence[Reader],
+        requirements: Sequence[Requirement] = (),
     ) -> None:
         """`origin` is added to the summary, as it then is."""
         self._origin = origin
         self._readers = readers
+        self._requirements = requirements
         self.aggregator = new_aggregator(scenario)
-        self._path = path
-        self._scenario = scenario
+        self.log = RunLog(path)
+        self.folder = path
+        self.scenario = scenario
         self._metrics = metrics
         self._lock = contextlib.nullcontext() if metrics is None else metrics.lock
         self._table = TaskTable(path, scenario)
@@ -66,9 +74,18 @@ class Recorder:
             self._fleets.setdefault(host, _FleetHost()).blocks.append(block)
         self._cpu_s = [0.0] * len(scenario.services)
         if metrics is not None:
-            results = resolve_name(self.aggregator.kind.metrics)(scenario, self.aggregator.totals)
-            metrics.begin(path.name, scenario, results, self._cpu_s)
-        self._write_summary(0.0, "the run is still going, or its driver was killed", [])
+            from vecbed_services.metrics.rsus import RsuMetrics
+
+            kind, errors = self.aggregator.kind, self.aggregator.errors
+            results = resolve_name(kind.metrics)(scenario, self.aggregator.totals)
+            by_rsu = RsuMetrics(scenario, [column.name for column in kind.nodes.columns])
+            metrics.begin(path.name, scenario, [results, by_rsu], errors, self._cpu_s)
+        self.log.write(
+            0, f"vecbed {__version__}: {formatting.headline(scenario, self.aggregator.kind)}"
+        )
+        for note in scenario.notes:
+            self.log.write(0, note)
+        self._write_summary(0.0, _UNDER_WAY, [])
 
     @property
     def time_s(self) -> float:
@@ -83,21 +100,32 @@ class Recorder:
         """Every task created before this has its row."""
         return min(fleet.settled_s for fleet in self._fleets.values())
 
+    def add_event(self, scenario: Scenario) -> None:
+        """The scenario has gained its last event, which has yet to start."""
+        self.scenario, event = scenario, scenario.events[-1]
+        self.aggregator.add_event(scenario)
+        self.log.write(self.time_s, f"Injected, to start at {event.at_s:g} s: {event.label}")
+
     def restarted(self, restart: Restart) -> None:
         """A fleet has lost its tasks in flight, and those that it would have created since."""
         self.aggregator.impact.restarts.append(restart)
+        self.log.write(
+            restart.back_s, f"{restart.name}, killed at {restart.killed_s:.2f} s, is back"
+        )
         if fleet := self._fleets.get(restart.host):
-            fleet.created_until_s = min(restart.back_s, self._scenario.duration_s)
+            fleet.created_until_s = min(restart.back_s, self.scenario.duration_s)
             self._record_as_lost(fleet)
 
     def journal_ahead(self, packed: bytes) -> None:
         """The rows so far of the next progress, which is slow in coming."""
-        rows = unpack(packed, self._scenario)
+        rows = unpack(packed, self.scenario)
         self._table.journal_ahead({name: each[self._table.ahead :] for name, each in rows.items()})
 
     def add(self, progress: Progress) -> None:
         self.aggregator.add(progress)
         self._cpu_s[progress.host] += progress.cpu_s
+        for line in progress.log:
+            self.log.write(progress.time_s, line)
         if fleet := self._fleets.get(progress.host):
             if progress.rows:
                 fleet.recent_ids.append((progress.time_s, self._add_rows(progress.rows)))
@@ -111,6 +139,7 @@ class Recorder:
                 metrics.add(progress)
             metrics.time_s, metrics.in_flight = self.time_s, self.in_flight
             metrics.dropped = self.aggregator.dropped
+            metrics.lost_outcomes = self.aggregator.lost_outcomes
             metrics.faithful = self.aggregator.unfaithful_because() is None
 
     def close(
@@ -135,34 +164,42 @@ class Recorder:
             with contextlib.suppress(RunError):
                 self._write_summary(end_s, str(error), [])
             raise error
-        cut_short = incomplete or self._scenario.endless
+        cut_short = incomplete or self.scenario.endless
         services = [
             {"name": name, "cpu_s": cpu_s, **clock}
-            for name, cpu_s, clock in zip(
-                self._scenario.services, self._cpu_s, clocks, strict=False
-            )
+            for name, cpu_s, clock in zip(self.scenario.services, self._cpu_s, clocks, strict=False)
         ]
-        end_s = end_s if cut_short else self._scenario.duration_s
+        end_s = end_s if cut_short else self.scenario.duration_s
         summary = self._write_summary(end_s, incomplete, services)
         self._table.drop_journal()
+        self._log_end(summary)
         if metrics := self._metrics:
             metrics.in_flight, metrics.faithful = 0, summary["faithful"] is not False
-        if self._scenario.road.trace:
-            sites = city_map.table(self._scenario.arrays, self.aggregator)
-            storage.replace(self._path / "sites.csv", sites)
-        page = pages.render(self._scenario, summary, self.aggregator)
-        storage.replace(self._path / "report.html", page)
-        return Result(self._path, summary)
+        if self.scenario.road.trace:
+            sites = city_map.table(self.scenario.arrays, self.aggregator)
+            storage.replace(self.folder / "sites.csv", sites)
+        page = pages.render(self.scenario, summary, self.aggregator)
+        storage.replace(self.folder / "report.html", page)
+        return Result(self.folder, summary)
+
+    def _log_end(self, summary: dict[str, Any]) -> None:
+        causes = "".join(f", {cause} {n:,}" for cause, n in summary["failed"].items())
+        lines = [*summary["diagnosis"], *formatting.server_faults(summary)]
+        lines += map(formatting.requirement, summary["requirements"])
+        lines += [f"Unfaithful: {why}"] if (why := summary["unfaithful_because"]) else []
+        lines += [f"Incomplete: {why}"] if (why := summary["incomplete_because"]) else []
+        for line in [*lines, f"Ended. Tasks {summary['tasks']:,}{causes}"]:
+            self.log.write(summary["duration_s"], line)
 
     def _record_as_lost(self, fleet: _FleetHost) -> None:
         ended = {task_id for _, ids in fleet.recent_ids for task_id in ids.tolist()}
         span_s = fleet.settled_s, fleet.created_until_s
-        sources = task_sources(self._scenario, fleet.blocks)
-        self._add_rows(lost_rows(sources, *span_s, self._scenario.duration_s, ended))
+        sources = task_sources(self.scenario, fleet.blocks)
+        self._add_rows(lost_rows(sources, *span_s, self.scenario.duration_s, ended))
         fleet.settled_s, fleet.in_flight = fleet.created_until_s, 0
 
     def _add_rows(self, packed: bytes) -> Array:
-        rows = unpack(packed, self._scenario)
+        rows = unpack(packed, self.scenario)
         self._table.add(rows)
         with self._lock:
             self.aggregator.add_rows(rows)
@@ -173,8 +210,13 @@ class Recorder:
     def _write_summary(
         self, end_s: float, incomplete: str | None, services: list[dict[str, Any]]
     ) -> dict[str, Any]:
-        summary = summarise(self._scenario, self.aggregator, end_s, incomplete)
+        summary = summarise(self.scenario, self.aggregator, end_s, incomplete)
         summary |= {**self._origin, "services": services}
+        # The first summary, which is all that a killed run has, must not read as if it passed.
+        is_final = incomplete != _UNDER_WAY
+        summary["requirements"] = [
+            each.checked([each.value_in(summary)] * is_final) for each in self._requirements
+        ]
         text = json.dumps(summary, indent=2, allow_nan=False, ensure_ascii=False)
-        storage.replace(self._path / "summary.json", text + "\n")
+        storage.replace(self.folder / "summary.json", text + "\n")
         return summary

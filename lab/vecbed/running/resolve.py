@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from vecbed.inputs import scenario_file
 from vecbed.running import fitting
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.errors import InputError
@@ -64,6 +66,10 @@ def with_policy(scenario: Scenario) -> Scenario:
                 "Give the model of your own class as policy_options.YourClass.model."
             )
         return _with_model(scenario, trained, model).model_copy(update={"policy": trained})
+    if options := scenario.policy_options.get("grpc"):
+        options = options | scenario_file.certificates_in(options, Path())
+        changed = {"policy_options": scenario.policy_options | {"grpc": options}}
+        scenario = scenario.model_copy(update=changed)
     path = scenario.policy_options.get(name, {}).get("model")
     if name in BUILT_IN and isinstance(path, str):
         return _with_model(scenario, name, saved_models.read(f"policy_options.{name}.model", path))

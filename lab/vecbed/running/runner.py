@@ -1,55 +1,23 @@
-"""One run, from its settings to its folder."""
+"""`vecbed run`: from a user's settings to a result."""
 
-import contextlib
 import os
 import signal
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
 from vecbed import storage
 from vecbed.inputs import scenario_file
+from vecbed.results import junit as junit_report
+from vecbed.results.junit import Case
 from vecbed.results.result import Result
 from vecbed.running import provenance
 from vecbed.running.display import Display, display_for
-from vecbed.running.interrupts import Interrupted, Interrupts
-from vecbed.running.resolve import (
-    PolicyChoice,
-    name_and_object,
-    overrides_of,
-    resolved,
-    seconds,
-    with_policy,
-)
-from vecbed_core.config.scenario import Scenario
-from vecbed_core.engine.progress import Progress, Restart
-from vecbed_core.errors import InputError, PolicyError
-from vecbed_deploy.virtual import VirtualRun
-from vecbed_orchestrator.loading import data_files, registry
-from vecbed_orchestrator.loading.registry import BUILT_IN
+from vecbed.running.execution import execute
+from vecbed.running.interrupts import Interrupted
+from vecbed.running.options import RunOptions
+from vecbed.running.resolve import PolicyChoice, name_and_object, overrides_of, seconds
 from vecbed_orchestrator.loading.user_code import Given
-from vecbed_orchestrator.runners.inline import PolicyRunner
-
-if TYPE_CHECKING:
-    from vecbed.running.recorder import Recorder
-    from vecbed_core.arrays import Columns
-    from vecbed_services.metrics.exporter import Metrics
-
-
-class _Run(Protocol):
-    def __iter__(self) -> Iterator[Progress | Restart]: ...
-
-    def drain(self) -> None: ...
-
-
-class Probe(Protocol):
-    """Sees a run's rows as they come, and may end it early."""
-
-    def add_rows(self, rows: Columns) -> None: ...
-
-    def stop_because(self, recorder: Recorder) -> str | None: ...
 
 
 def run(
@@ -65,7 +33,12 @@ def run(
     seed: int | None = None,
     speed: float | None = None,
     set: Mapping[str, object] | None = None,
+    require: str | Iterable[str] = (),
+    junit: str | os.PathLike[str] | None = None,
     metrics_port: int | None = None,
+    metrics_host: str | None = None,
+    otlp: str | None = None,
+    otlp_sample: str | float | None = None,
     ray_address: str | None = None,
     out: str | os.PathLike[str] | None = None,
     quiet: bool = False,
@@ -75,7 +48,8 @@ def run(
     `scenario` is a preset's name, a YAML file or a mapping with the same keys. `policy` is a name
     as on the command line, or a subclass of `Policy` or `PricingPolicy`, or an instance of one.
     `duration` and `warmup` are text such as "2 min", or seconds. `set` maps dotted keys to
-    values. An argument left as None keeps the scenario's value.
+    values. An argument left as None keeps the scenario's value. A requirement that is not met
+    raises nothing: see the result's `passed`.
 
     Raises `InputError` before anything has started. Once a run is under way, its results are
     written and marked incomplete before `PolicyError`, `RunError` or `KeyboardInterrupt` is raised.
@@ -92,10 +66,12 @@ def run(
         "seed": seed,
         "speed": speed,
     }
-    display = display_for(quiet)
-    loaded = load(scenario, overrides_of(set, settings), display)
+    options = RunOptions(ray_address, metrics_port, metrics_host, otlp, otlp_sample)
+    overrides = overrides_of(set, settings)
     try:
-        result = execute(loaded, given, out, metrics_port, display, ray_address)
+        result = run_with(
+            scenario, overrides, given, out, display_for(quiet), options, require, junit
+        )
     except Interrupted as interrupt:
         if interrupt.number != signal.SIGINT:
             signal.raise_signal(interrupt.number)  # to the caller's own handler, or the default
@@ -105,134 +81,27 @@ def run(
     return result
 
 
-def load(
+def run_with(
     source: str | os.PathLike[str] | Mapping[str, Any],
     overrides: list[tuple[str, object]],
-    display: Display,
-) -> Scenario:
-    with display.preparing("Reading the scenario's files"):
-        scenario = scenario_file.load(source, overrides)
-        return scenario.with_loaded(provenance.changes_since(source, scenario.policy))
-
-
-def execute(
-    scenario: Scenario,
     given: Given,
     out: storage.Out,
-    metrics_port: int | None,
     display: Display,
-    ray_address: str | None = None,
-    probe: Probe | None = None,
+    options: RunOptions,
+    require: str | Iterable[str],
+    junit: str | os.PathLike[str] | None,
 ) -> Result:
-    if metrics_port is not None and not 0 <= metrics_port <= 65535:
-        raise InputError(f"metrics-port: must be from 0 to 65535, got {metrics_port}.")
-    if ray_address is not None and scenario.clock != "live":
-        raise InputError("ray-address: only a live run uses Ray. Add --clock live.")
-    storage.check(out)
-    files_read = data_files.FileTracker()
-    with contextlib.ExitStack() as cleanup:
-        with display.preparing("Preparing the policy"):
-            scenario = with_policy(scenario)
-            tracking = (
-                contextlib.nullcontext if scenario.policy in BUILT_IN else files_read.tracking
-            )
-            with tracking():
-                if (code := registry.code_of(scenario, given)) is not None:
-                    files_read.add_named(provenance.files_named(code, scenario))
-                digest = None if code is None else provenance.digest(code)
-                scenario = saved = resolved(scenario, code)
-                if scenario.clock == "virtual":
-                    runner = PolicyRunner(registry.create(scenario, code))
-                else:
-                    registry.check(scenario, code)
-        if not isinstance(given, type | None):
-            saved = scenario.model_copy(update={"policy": registry.INSTANCE + scenario.policy})
-        is_served = scenario.clock == "live" or metrics_port is not None
-        metrics = _serve(metrics_port, cleanup) if is_served else None
-        interrupts = cleanup.enter_context(Interrupts())
-        display.starting(scenario)
-        clocks: Callable[[], list[dict[str, Any]]] = list
-        read_elsewhere: data_files.Digests = {}
-        if scenario.clock == "virtual":
+    with junit_report.reporting(junit, "vecbed run") as cases:
+        with display.preparing("Reading the scenario's files"):
+            scenario = scenario_file.load(source, overrides)
+            scenario = scenario.with_loaded(provenance.changes_since(source, scenario.policy))
+        required = []
+        if require:
+            from vecbed.results import requirements
 
-            def save(rows: bytes) -> None:
-                with interrupts.held():
-                    recorder.journal_ahead(rows)
-
-            with display.preparing("Building the vehicles and servers"):
-                source: _Run = VirtualRun(scenario, runner, display.training, save)
-        else:
-            from vecbed.running import launch
-
-            with display.preparing("Starting Ray and the services"):
-                scenario, live = launch.launch(scenario, given, ray_address, interrupts, cleanup)
-            source, clocks = live, partial(launch.clocks, live)
-            read_elsewhere = live.clients[0].endpoint.policy_files
-        path = _claim(out, saved)
-        from vecbed.running.recorder import Recorder
-
-        readers = [each for each in (metrics, probe) if each]
-        origin: dict[str, Any] = {
-            "policy_digest": digest,
-            "policy_files": files_read.digests() | read_elsewhere,
-            "repeatable": saved.policy == scenario.policy,
-        }
-        recorder = Recorder(path, scenario, origin, metrics, readers)
-        if scenario.clock == "live" and metrics is not None:
-            launch.list_services(live, path, metrics.url, cleanup)
-        with tracking() if scenario.clock == "virtual" else contextlib.nullcontext():
-            error, stopped = _record(source, recorder, metrics, display, interrupts, probe)
-        origin["policy_files"] = files_read.digests() | read_elsewhere
-        # To be stopped is how an endless run is meant to end.
-        error = error or (None if scenario.endless else interrupts.received)
-        why = stopped if error is None else str(error) or type(error).__name__
-        result = recorder.close(why, isinstance(error, PolicyError), clocks())
-        display.finished(result)
-        if metrics is not None:
-            metrics.linger(display.lingering, lambda: interrupts.repeated)
-        if error is not None:
-            raise error
-        return result
-
-
-def _claim(out: storage.Out, scenario: Scenario) -> Path:
-    """A new folder. Of two runs that race for it, only one can write its scenario there."""
-    path = storage.made(
-        out, "grpc" if "://" in scenario.policy else scenario.policy.rpartition(":")[2]
-    )
-    with storage.explained(out):
-        storage.create(path / "scenario.yaml", scenario_file.dump(scenario))
-    return path
-
-
-def _serve(port: int | None, cleanup: contextlib.ExitStack) -> Metrics:
-    from vecbed_services.metrics.exporter import Metrics
-
-    return cleanup.enter_context(contextlib.closing(Metrics(port)))
-
-
-def _record(
-    source: _Run,
-    recorder: Recorder,
-    metrics: Metrics | None,
-    display: Display,
-    interrupts: Interrupts,
-    probe: Probe | None,
-) -> tuple[BaseException | None, str | None]:
-    """Returns what broke the run, and why the probe stopped it."""
-    stopped: str | None = None
-    try:
-        url = metrics.url if metrics else None
-        with display.running(recorder, url), interrupts.draining_with(source.drain):
-            for progress in source:
-                with interrupts.held():
-                    if isinstance(progress, Restart):
-                        recorder.restarted(progress)
-                        continue
-                    recorder.add(progress)
-                display.update(progress, draining=interrupts.received is not None)
-                if probe is not None and (stopped := stopped or probe.stop_because(recorder)):
-                    source.drain()
-    except BaseException as error:
-        return error, stopped
-    return None, stopped
+            required = requirements.parse(require, requirements.figures_of_a_run(scenario))
+        result = execute(scenario, given, out, display, options, required)
+        why = result.summary["unfaithful_because"]
+        cases.append(Case("vecbed run completes", "passed", f"Unfaithful: {why}" if why else ""))
+        cases += junit_report.of_requirements(result.summary["requirements"])
+    return result

@@ -1,6 +1,5 @@
 """`vecbed check`: what every policy must do, whether built in, a user's class or a server."""
 
-import asyncio
 import gc
 import glob
 import os
@@ -8,10 +7,8 @@ import random
 import sys
 import tracemalloc
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
-from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -20,6 +17,7 @@ import vecbed_core.engine.rows
 import vecbed_deploy
 from vecbed.inputs import scenario_file
 from vecbed.kinds import KINDS
+from vecbed.results import junit as junit_report
 from vecbed.results.task_table import unpack
 from vecbed.running import in_memory
 from vecbed.running.resolve import (
@@ -86,9 +84,24 @@ def check(
     scenario: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     *,
     set: Mapping[str, object] | None = None,
+    junit: str | os.PathLike[str] | None = None,
     quiet: bool = False,
 ) -> list[Finding]:
     """Do what `vecbed check` does. The default scenario is `highway`; for pricing, `cell-v`."""
+    with junit_report.reporting(junit, "vecbed check") as cases:
+        findings = _findings(policy, scenario, set, quiet)
+        for name, passed, why in findings:
+            failed: Literal["skipped", "failure"] = "skipped" if passed is None else "failure"
+            cases.append(junit_report.Case(name, "passed" if passed else failed, why))
+    return findings
+
+
+def _findings(
+    policy: PolicyChoice,
+    scenario: str | os.PathLike[str] | Mapping[str, Any] | None,
+    changes: Mapping[str, object] | None,
+    quiet: bool,
+) -> list[Finding]:
     name, given = name_and_object(policy)
     if scenario is None and str(name).lower().endswith((".yaml", ".yml")):
         scenario, name = str(name), None
@@ -101,7 +114,7 @@ def check(
         "scale": 1,
         "clock": "virtual",
     }
-    loaded = with_policy(scenario_file.load(scenario, overrides_of(set, fixed)))
+    loaded = with_policy(scenario_file.load(scenario, overrides_of(changes, fixed)))
     loaded = resolved(loaded, registry.code_of(loaded, given))
     registry.check(loaded, given)
     suite, findings = _Suite(loaded, given), list[Finding]()
@@ -204,8 +217,7 @@ class _Suite:
     def check_concurrent_requests(self) -> None:
         if not self._remote:
             raise _Inapplicable("A class is called for one request at a time.")
-        with ThreadPoolExecutor(1) as thread:  # this one may have an event loop already
-            thread.submit(asyncio.run, _ask_concurrently(self._base)).result()
+        _ask_concurrently(self._base)
 
     def _short(self) -> Scenario:
         return _sized_for(self._base, _TASKS)
@@ -256,40 +268,20 @@ def _snapshot() -> tracemalloc.Snapshot:
     )
 
 
-async def _ask_concurrently(scenario: Scenario) -> None:
-    from vecbed_orchestrator.runners.remote.runner import RemoteRunner
-
-    class Counting(RemoteRunner):
+def _ask_concurrently(scenario: Scenario) -> None:
+    class Collecting(PolicyRunner):
         def submit(self, orchestrator: Orchestrator, pending: PendingDecision) -> None:
             cases.append(pending)
             orchestrator.runtime.paused = len(cases) == _AT_ONCE
-            super().submit(orchestrator, pending)
-
-    def act(action: Callable[[], None]) -> None:
-        try:
-            action()
-        except PolicyError as error:
-            errors.append(error)
 
     cases: list[PendingDecision] = []
-    errors: list[PolicyError] = []
-    proxy = registry.proxy_of(scenario)
-    timeout_s = proxy.server.watchdog_s
-    # With a long time-out and model time at a stand, no request expires before the watchdog does.
-    timeouts = scenario.timeouts.model_copy(update={"decision_s": 1e9, "task_s": 1e9})
-    run = _sized_for(scenario, 10 * _AT_ONCE).model_copy(update={"timeouts": timeouts})
-    runner = Counting(registry.create(run, proxy), proxy, 1e9 / timeout_s, act)
-    runtime, _ = assembled(run, runner)
+    run = _sized_for(scenario, 10 * _AT_ONCE)
+    proxy = registry.proxy_of(run, registry.deployment_of(run))
+    runtime, _ = assembled(run, Collecting(registry.create(run, proxy)))
     runtime.start()
     runtime.advance(run.duration_s, 10**9)
-    give_up_s = monotonic() + timeout_s
-    while not (errors or all(pending.decision_s for pending in cases) or monotonic() > give_up_s):
-        await asyncio.sleep(0.01)
-    while not runner.close():
-        await asyncio.sleep(0.01)
-    if errors:
-        raise errors[0]
-    if unanswered := sum(not pending.decision_s for pending in cases):
-        raise PolicyError(
-            f"Of {len(cases)} requests at once, {unanswered} had no answer in {timeout_s:g} s."
-        )
+    if cases:
+        who, answers = proxy.ask([pending.question() for pending in cases])
+        for pending, answer in zip(cases, answers, strict=True):
+            pending.settle(who, answer)
+    proxy.finish()

@@ -50,6 +50,7 @@ class _Stream:
         self.vehicle: Final = vehicle
         self.app_model: Final = app_model
         self.task_id = task_id  # of its next arrival
+        self.latest_s = 0.0
 
 
 @final
@@ -57,6 +58,7 @@ class Arrivals(TaskSource):
     def __init__(self, model: ArrivalModel, block: int) -> None:
         layout = model.world.layout
         self._road: Final = model.world.road
+        self._faults: Final = model.world.faults
         self._modulation: Final = model.modulation
         self._id_step: Final = layout.task_id(0, len(model.app_model))
         first = block * FLEET_SIZE
@@ -65,7 +67,11 @@ class Arrivals(TaskSource):
             for vehicle in range(first, min(first + FLEET_SIZE, layout.vehicles))
             for app_model in model.app_model
         ]
-        self._turns: Final = Tournament([self._after_s(each, 0.0) for each in self._streams])
+        self.replan()
+
+    def replan(self) -> None:
+        self._modulation.follow(self._faults.events)
+        self._turns = Tournament([self._due_s(each) for each in self._streams])
 
     def next_s(self) -> float:
         return self._turns.first_s
@@ -83,13 +89,14 @@ class Arrivals(TaskSource):
     def skip(self) -> None:
         stream = self._streams[self._turns.winner]
         stream.task_id += self._id_step
-        self._turns.postpone(self._after_s(stream, self._turns.first_s))
+        stream.latest_s = self._turns.first_s
+        self._turns.postpone(self._due_s(stream))
 
     def write_lost(self, row: RowWriter, until_s: float) -> None:
         self.peek(nan).write(row, LOST, until_s, 0.0)
 
-    def _after_s(self, stream: _Stream, after_s: float) -> float:
-        gap_s = stream.app_model.gap_s.value(stream.task_id)
+    def _due_s(self, stream: _Stream) -> float:
+        after_s, gap_s = stream.latest_s, stream.app_model.gap_s.value(stream.task_id)
         due_s = after_s + gap_s
         if not self._modulation.is_constant:
             due_s = self._modulation.of_stream(

@@ -9,7 +9,7 @@ from mypy_extensions import mypyc_attr
 
 from vecbed_core.engine.in_flight import InFlightRecord, InFlightTable
 from vecbed_core.engine.layout import ORCHESTRATOR
-from vecbed_core.engine.runtime import Message, Runtime, TaskMessage, Timer
+from vecbed_core.engine.runtime import Message, NoDecision, Runtime, TaskMessage, Timer
 from vecbed_core.market.messages import (
     ACCEPTED,
     GRANTED,
@@ -22,7 +22,16 @@ from vecbed_core.market.messages import (
     Quote,
 )
 from vecbed_core.market.rows import Purchase
-from vecbed_core.market.terms import EXPIRED, NO_SERVICE, OUT_OF_RANGE, SHED, SOLD, UNANSWERED
+from vecbed_core.market.terms import (
+    ASK_FAILED,
+    ASK_SHED,
+    EXPIRED,
+    NO_SERVICE,
+    OUT_OF_RANGE,
+    SHED,
+    SOLD,
+    UNANSWERED,
+)
 from vecbed_core.physical.road import UNCOVERED
 from vecbed_loadgen.fleet import Fleet
 from vecbed_loadgen.market.arrivals import ArrivalModel, Arrivals
@@ -52,8 +61,6 @@ class MarketFleet(Fleet):
         self._arrivals: Final = arrivals
         self._world: Final = model.world
         self._population: Final = model.population
-        events = model.world.scenario.events
-        self._has_outages: Final[bool] = any(event.affects("edge") for event in events)
 
     def on_timer(self, timer: Timer) -> None:
         purchase = self._arrivals.peek(self.runtime.lateness_s(timer.due))
@@ -63,7 +70,7 @@ class MarketFleet(Fleet):
         self.in_flight.add(record)
         if arrival.rsu == UNCOVERED:
             self._end(record, OUT_OF_RANGE)
-        elif self._has_outages and self._is_down(arrival.rsu):
+        elif self._world.faults.takes_rsus_down and self._is_down(arrival.rsu):
             self._end(record, NO_SERVICE)
         else:
             self.runtime.event_queue.push(
@@ -84,6 +91,9 @@ class MarketFleet(Fleet):
         status = message.status if isinstance(message, Notice) else -1
         if isinstance(message, Quote):
             self._consider(record, message)
+        elif isinstance(message, NoDecision):
+            purchase.decision_s, purchase.error_code = message.decision_s, message.code
+            self._end(record, ASK_SHED if message.is_shed() else ASK_FAILED)
         elif status == GRANTED:
             self._upload(record)
         elif status == TOO_LATE:

@@ -6,7 +6,7 @@ from mypy_extensions import i64
 
 from vecbed_core.engine.heap import Event
 from vecbed_core.engine.in_flight import InFlightTable
-from vecbed_core.engine.runtime import Message, Runtime, Timer
+from vecbed_core.engine.runtime import Message, NoDecision, Runtime, Timer
 from vecbed_core.offloading.messages import Decision, Feedback, Request
 from vecbed_core.offloading.rows import TaskRecord, blank_job
 from vecbed_core.offloading.task import CLOUD_CELLULAR, LOCAL, NO_ROUTE
@@ -16,6 +16,8 @@ from vecbed_core.physical.links.link import KB_PER_MEGABIT
 from vecbed_core.physical.outcomes import (
     AT_ORCHESTRATOR,
     AT_WLAN,
+    DECISION_ERROR,
+    DECISION_SHED,
     DECISION_TIMEOUT,
     MOBILITY,
     ON_BOARD,
@@ -71,8 +73,6 @@ class FleetContext:
             in_flight, world.decision_timeout_s, DECISION_TIMEOUT
         )
         self.task_timeout: Final = Timeout(in_flight, world.task_timeout_s, TIMEOUT)
-        # A service that is killed never gives back the tasks that it held.
-        self.jobs_return: Final[bool] = not any(event.service for event in world.scenario.events)
 
 
 @final
@@ -98,7 +98,7 @@ class OffloadingFleet(Fleet):
         self.plan_arrival()
 
     def receive(self, message: Message) -> None:
-        assert isinstance(message, (Job, Decision))
+        assert isinstance(message, (Job, Decision, NoDecision))
         record = self.in_flight.by_id.get(message.task_id)
         if isinstance(message, Job) and message.step != ENDED:
             if isinstance(record, TaskRecord):
@@ -111,6 +111,11 @@ class OffloadingFleet(Fleet):
         record.lateness_s = max(record.lateness_s, message.lateness_s)
         if isinstance(message, Job):
             self._end(record, message, message.outcome, self.now)
+        elif isinstance(message, NoDecision):
+            record.control_s = 2.0 * self._world.control_latency_s
+            record.decision_s, record.error_code = message.decision_s, message.code
+            cause = DECISION_SHED if message.is_shed() else DECISION_ERROR
+            self._end(record, blank_job(record.task_id, message.slip_s), cause, self.now)
         elif record.route == NO_ROUTE:
             self._dispatch(record, message)
 
@@ -132,7 +137,8 @@ class OffloadingFleet(Fleet):
             self._end_unanswered(record, DECISION_TIMEOUT, time_s)
         elif cause == TIMEOUT and record.route != LOCAL:
             self.advance_to(time_s)
-            self.in_flight.abandoned += i64(self._context.jobs_return)
+            # A service that is killed never gives back the tasks that it held.
+            self.in_flight.abandoned += i64(not self._world.faults.kills)
             self._end_unanswered(record, TIMEOUT, time_s)
 
     def _end_unanswered(self, record: TaskRecord, cause: i64, time_s: float) -> None:
@@ -208,7 +214,7 @@ class OffloadingFleet(Fleet):
         record.wall_service_time_s = record.service_time_s + late_s - record.created_late_s
         if outcome == MOBILITY:
             job.place = AT_WLAN
-        elif outcome in (ROUTE_CLOSED, DECISION_TIMEOUT):
+        elif outcome in (ROUTE_CLOSED, DECISION_TIMEOUT, DECISION_SHED, DECISION_ERROR):
             job.place = AT_ORCHESTRATOR
         if outcome < TESTBED_OVERLOAD:
             record.energy_j = self._context.energy.spent_j(record.route, job)

@@ -97,6 +97,9 @@ class _Vehicle:
         self.app_model = app_model
         self.start_s: Final = start_s
         self.tasks: i64 = 0
+        # When its latest task was created, and with which app; its next follows from these.
+        self.latest_s = start_s
+        self.latest_app = app_model.app.index
 
 
 @final
@@ -109,8 +112,27 @@ class Workload(TaskSource):
             start_s = model.start_s + model.start_span_s * model.app_draws.uniform(number, 1)
             vehicles.append(_Vehicle(number, model.app_model[app], start_s))
         self._vehicles: Final = vec[_Vehicle](vehicles)
-        self._turns: Final = Tournament([_next_s(model, each, each.start_s) for each in vehicles])
-        self._ahead: Final = vec[Task]([self._create() for _ in range(_BATCH)])
+        # For each task that is drawn ahead, its vehicle's `latest_s` and `latest_app` before it.
+        self._undo_s: Final = vec[float]([0.0] * _BATCH)
+        self._undo_apps: Final = vec[i64]([0] * _BATCH)
+        self._draw_afresh()
+
+    def replan(self) -> None:
+        model: Final = self._model
+        model.modulation.follow(model.world.faults.events)
+        for index in range(_BATCH - 1, self._next - 1, -1):
+            task = self._ahead[index]
+            if task.created_s < inf:
+                vehicle = self._vehicles[task.vehicle % FLEET_SIZE]
+                vehicle.tasks -= 1
+                vehicle.latest_s, vehicle.latest_app = self._undo_s[index], self._undo_apps[index]
+        for vehicle in self._vehicles:
+            vehicle.app_model = model.app_model[vehicle.latest_app]
+        self._draw_afresh()
+
+    def _draw_afresh(self) -> None:
+        self._turns = Tournament([_next_s(self._model, each) for each in self._vehicles])
+        self._ahead = vec[Task]([self._create(index) for index in range(_BATCH)])
         self._next: i64 = 0
 
     def next_s(self) -> float:
@@ -134,10 +156,10 @@ class Workload(TaskSource):
         self._next = (self._next + 1) % _BATCH
         if self._next == 0:
             for index in range(_BATCH):
-                self._ahead[index] = self._create()
+                self._ahead[index] = self._create(index)
         return task
 
-    def _create(self) -> Task:
+    def _create(self, index: i64) -> Task:
         vehicle, created_s = self._vehicles[self._turns.winner], self._turns.first_s
         world: Final = self._model.world
         draws: Final = self._model.size_draws
@@ -158,13 +180,15 @@ class Workload(TaskSource):
             input_kb, output_kb, length_mi = sizes[3 * row], sizes[3 * row + 1], sizes[3 * row + 2]
         task = Task(task_id, number, app, created_s, rsu, input_kb, output_kb, length_mi)
         vehicle.tasks += 1
-        self._turns.postpone(_next_s(self._model, vehicle, created_s))
+        self._undo_s[index], self._undo_apps[index] = vehicle.latest_s, vehicle.latest_app
+        vehicle.latest_s, vehicle.latest_app = created_s, app_model.app.index
+        self._turns.postpone(_next_s(self._model, vehicle))
         return task
 
 
-def _next_s(model: WorkloadModel, vehicle: _Vehicle, after_s: float) -> float:
+def _next_s(model: WorkloadModel, vehicle: _Vehicle) -> float:
     """When the vehicle creates its next task. A shift of the mix may change its app."""
-    number, app_model = vehicle.number, vehicle.app_model
+    number, app_model, after_s = vehicle.number, vehicle.app_model, vehicle.latest_s
     if model.replay is not None:
         return model.replay.time_s(number, vehicle.tasks)
     draw = model.arrival_draws.uniform(number, vehicle.tasks)

@@ -5,9 +5,8 @@ import inspect
 import re
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
-from vecbed_core.config import units
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.engine.draws import Draws, derived_seed
 from vecbed_core.errors import InputError, choices
@@ -19,13 +18,16 @@ from vecbed_orchestrator.loading import user_code
 from vecbed_orchestrator.loading.user_code import AnyPolicy, Given, UserCode, class_of
 from vecbed_orchestrator.market.kind import MARKET_POLICIES
 from vecbed_orchestrator.offloading.kind import OFFLOADING_POLICIES
-from vecbed_orchestrator.options import quantity
 from vecbed_orchestrator.policy_kind import PolicyKind
+
+if TYPE_CHECKING:
+    from vecbed_orchestrator.runners.remote.deployment import Deployment
 
 POLICY_KINDS = {"offloading": OFFLOADING_POLICIES, "market": MARKET_POLICIES}
 BUILT_IN = {name: each for kind in POLICY_KINDS.values() for name, each in kind.built_in.items()}
 INSTANCE = "an instance of "  # before its name, in a scenario that is saved
 _REMOTE = "grpc"  # the name that a server's options go under
+_REMOTE_OPTIONS = "ca", "cert", "key", "server_name", "token_env", "replicas", "watchdog"
 
 
 def name_of(code: UserCode) -> str:
@@ -34,14 +36,19 @@ def name_of(code: UserCode) -> str:
 
 
 def is_remote(name: str) -> bool:
-    return name.lower().startswith("grpc://")
+    return name.lower().startswith(("grpc://", "grpcs://"))
 
 
-def proxy_of(scenario: Scenario) -> Any:
+def deployment_of(scenario: Scenario) -> Deployment:
+    """It reads the server's certificates, and its token from the environment."""
+    from vecbed_orchestrator.runners.remote.deployment import read_deployment  # slow to import
+
+    return read_deployment(scenario.policy, _options(scenario, _REMOTE, _REMOTE_OPTIONS))
+
+
+def proxy_of(scenario: Scenario, deployment: Deployment) -> Any:
     """What stands in for the scenario's server. It makes no call until it is prepared."""
-    given = _options(scenario, _REMOTE, ("watchdog",)).get("watchdog", "10 s")
-    watchdog_s = quantity(f"policy_options.{_REMOTE}.watchdog", given, units.TIME, 0.001, 86_400)
-    return resolve_name(POLICY_KINDS[scenario.kind].proxy)(scenario.policy, watchdog_s)
+    return resolve_name(POLICY_KINDS[scenario.kind].proxy)(deployment)
 
 
 def pinned(name: str) -> str:
@@ -134,8 +141,9 @@ def users_policy(scenario: Scenario, given: Given) -> tuple[UserCode, dict[str, 
     kind = POLICY_KINDS[scenario.kind]
     base, method, subject = kind.user_base, kind.method, kind.subject
     if given is None and is_remote(scenario.policy):
-        given = proxy = proxy_of(scenario)
-        proxy.server.check_listening()
+        deployment = deployment_of(scenario)
+        deployment.check_reachable()
+        given = proxy_of(scenario, deployment)
     found = _find(scenario.policy, kind) if given is None else given
     cls = class_of(found)
     if not issubclass(cls, base):
@@ -180,7 +188,8 @@ def _find(name: str, kind: PolicyKind) -> type[AnyPolicy]:
             "recorded. Give the policy again."
         )
     if address := re.fullmatch(r"(?:\w+://)?(.+:\d+)/?", name):
-        raise InputError(f"policy: give a server as grpc://{address[1]}.")
+        scheme = "grpcs" if name.lower().startswith("https") else "grpc"
+        raise InputError(f"policy: give a server as {scheme}://{address[1].rpartition('@')[2]}.")
     base = kind.user_base
     source, _, class_name = (f"{name}:" if name.endswith(".py") else name).rpartition(":")
     if not (source and (class_name or "unnamed").isidentifier()) or "://" in name:

@@ -3,6 +3,7 @@
 from vecbed_core.engine.draws import Draws
 from vecbed_core.market.config import MarketScenario
 from vecbed_core.market.world import MarketWorld
+from vecbed_core.physical.topology import topology_of
 from vecbed_orchestrator.built_in import gathered
 from vecbed_orchestrator.market import policies
 from vecbed_orchestrator.market.guard import GuardedPricing
@@ -15,7 +16,14 @@ def _setup(scenario: MarketScenario, seed: int, draws: Draws) -> MarketSetup:
     world, cell = MarketWorld(scenario), scenario.cell
     capacities = cell.compute_gips, cell.bandwidth_mhz
     return MarketSetup(
-        world.apps, world.layout.rsus, *capacities, world.least, world.most, seed, draws
+        world.apps,
+        world.layout.rsus,
+        *capacities,
+        world.least,
+        world.most,
+        seed,
+        draws,
+        topology_of(scenario),
     )
 
 

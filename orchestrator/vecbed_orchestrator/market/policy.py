@@ -6,6 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from vecbed_core.engine.draws import Draws
 from vecbed_core.market.terms import Arrival, MarketApp, Offer
+from vecbed_core.physical.topology import Topology
 from vecbed_core.records import described, reduced
 from vecbed_orchestrator.base_policy import CompiledPolicy
 
@@ -24,6 +25,7 @@ class MarketSetup:
         most: Offer,
         seed: int,
         draws: Draws | None = None,  # pickles from release 0.1.0 have none
+        topology: Topology | None = None,
     ) -> None:
         self.apps: Final = apps
         self.cells: Final = cells
@@ -32,6 +34,7 @@ class MarketSetup:
         self.least: Final = least
         self.most: Final = most
         self.seed: Final = seed
+        self.topology: Final = Topology(1, 0, []) if topology is None else topology
         self.draws: Final = Draws(seed, "policy") if draws is None else draws
 
     def draw(self, arrival: Arrival, number: int = 0) -> float:

@@ -7,6 +7,7 @@ from vecbed_core.engine.draws import Draws
 from vecbed_core.offloading.config import OffloadingScenario
 from vecbed_core.offloading.sites import sites_of
 from vecbed_core.offloading.task import apps_of, open_routes
+from vecbed_core.physical.topology import topology_of
 from vecbed_orchestrator.built_in import gathered
 from vecbed_orchestrator.offloading import policies
 from vecbed_orchestrator.offloading.guard import GuardedOffloading
@@ -34,7 +35,7 @@ def _setup(scenario: OffloadingScenario, seed: int, draws: Draws) -> Setup:
         ),
     )
     apps, routes = apps_of(scenario), open_routes(scenario)
-    return Setup(apps, routes, seed, hardware, scenario.warmup_s, draws)
+    return Setup(apps, routes, seed, hardware, scenario.warmup_s, draws, topology_of(scenario))
 
 
 OFFLOADING_POLICIES = PolicyKind(

@@ -16,7 +16,15 @@ from vecbed_core.physical.road import UNCOVERED
 from vecbed_orchestrator.base_policy import CompiledPolicy
 from vecbed_orchestrator.node import Orchestrator, PendingDecision
 from vecbed_orchestrator.offloading.guard import route_of
-from vecbed_orchestrator.offloading.policy import OffloadingPolicy, Outcome, Placement, Reach, View
+from vecbed_orchestrator.offloading.policy import (
+    NO_OUTAGES,
+    OffloadingPolicy,
+    Outages,
+    Outcome,
+    Placement,
+    Reach,
+    View,
+)
 from vecbed_orchestrator.runners.inline import PolicyRunner
 
 
@@ -53,6 +61,7 @@ class _Routing(PendingDecision):
 class _Region:
     def __init__(self) -> None:
         self.utilisation_sum = 0.0  # over its RSUs
+        self.outages = NO_OUTAGES
         self.edge_turns: i64 = 0
         self.cloud_turns: i64 = 0
 
@@ -157,6 +166,7 @@ class OffloadingOrchestrator(Orchestrator):
             self._reaches[task.rsu],
             ahead_load,
             behind_load,
+            self._regions[region].outages,
         )
         pending = _Routing(request, view, task.created_s + self.answer_within_s)
         self._cases.add(task.id, pending)
@@ -170,7 +180,18 @@ class OffloadingOrchestrator(Orchestrator):
         if rsu >= 0:
             change = report.utilisation - self._reports[report.sender].utilisation
             self._regions[self.layout.region_of(rsu)].utilisation_sum += change
+        if report.down != self._reports[report.sender].down:
+            self._note_outage(report, rsu)
         self._reports[report.sender] = report
+
+    def _note_outage(self, report: LoadReport, rsu: i64) -> None:
+        if rsu < 0:
+            region = self._regions[report.sender - self.layout.cloud_address(0)]
+            region.outages = Outages(region.outages.rsus, report.down != 0)
+        else:
+            region = self._regions[self.layout.region_of(rsu)]
+            rsus = {*region.outages.rsus} ^ {int(rsu)}
+            region.outages = Outages(tuple(sorted(rsus)), region.outages.cloud)
 
     def _place_as_named(self, decision: Decision, named: Placement, own_rsu: i64) -> None:
         decision.vm = UNSET if named.vm is None else int(named.vm)

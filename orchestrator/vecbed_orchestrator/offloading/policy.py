@@ -7,6 +7,7 @@ from mypy_extensions import i64, mypyc_attr
 from vecbed_core.engine.draws import Draws
 from vecbed_core.offloading.task import App, Route, Task
 from vecbed_core.physical.outcomes import OUTCOME_NAMES, SUCCESS
+from vecbed_core.physical.topology import Topology
 from vecbed_core.records import described, reduced
 from vecbed_orchestrator.base_policy import CompiledPolicy
 
@@ -48,7 +49,15 @@ class Reach(NamedTuple):
     cloud_vms: int
 
 
+class Outages(NamedTuple):
+    """A region's servers that are down."""
+
+    rsus: tuple[int, ...]
+    cloud: bool
+
+
 _NOWHERE: Final = Reach((), 1)
+NO_OUTAGES: Final = Outages((), False)
 
 
 @final
@@ -79,12 +88,14 @@ class Setup:
         hardware: Hardware,
         warmup_s: float,
         draws: Draws | None = None,  # pickles from release 0.1.0 have none
+        topology: Topology | None = None,
     ) -> None:
         self.apps: Final = apps
         self.routes: Final = routes
         self.seed: Final = seed
         self.hardware: Final = hardware
         self.warmup_s: Final = warmup_s
+        self.topology: Final = Topology(1, hardware.vehicles, []) if topology is None else topology
         self.draws: Final = Draws(seed, "policy") if draws is None else draws
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -120,6 +131,7 @@ class View:
         reach: Reach | None = None,
         ahead_utilisation: float = 0.0,
         behind_utilisation: float = 0.0,
+        outages: Outages | None = None,
     ) -> None:
         self.time_s: Final = time_s
         self.routes: Final = routes
@@ -137,6 +149,7 @@ class View:
         self.reach: Final = _NOWHERE if reach is None else reach
         self.ahead_utilisation: Final = ahead_utilisation
         self.behind_utilisation: Final = behind_utilisation
+        self.outages: Final = NO_OUTAGES if outages is None else outages
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -150,6 +163,14 @@ class View:
     @property
     def cloud_vms(self) -> int:
         return self.reach.cloud_vms
+
+    @property
+    def rsus_down(self) -> tuple[int, ...]:
+        return self.outages.rsus
+
+    @property
+    def cloud_down(self) -> bool:
+        return self.outages.cloud
 
     def link_s(self, route: Route) -> tuple[float, float]:
         """The up and down delays of the link that only this route has: WLAN, WAN or cellular."""

@@ -8,6 +8,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
+from vecbed_core.engine.progress import Progress
 from vecbed_core.engine.runtime import Message
 from vecbed_orchestrator.base_policy import CompiledPolicy
 from vecbed_orchestrator.node import Orchestrator, PendingDecision
@@ -25,6 +26,9 @@ class PolicyRunner:
 
     def submit_feedback(self, pending: PendingDecision, feedback: Message) -> None:
         self.learn(pending, feedback)
+
+    def add_to(self, progress: Progress) -> None:
+        """Whatever the driver should know of the policy."""
 
     def close(self) -> bool:
         """Finish the policy. False while that is under way: call again later."""

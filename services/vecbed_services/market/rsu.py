@@ -16,8 +16,9 @@ class MarketRsu(Node):
         self._latency_s: Final = world.control_latency_s
         self._capacity: Final = world.new_capacity()
         self._reserved: Final[dict[int, Quote]] = {}
-        meter.watch("compute", self._capacity.compute)
-        meter.watch("bandwidth", self._capacity.bandwidth)
+        group = self.layout.rsu_group_at(self.address)
+        meter.watch("compute", self._capacity.compute, group)
+        meter.watch("bandwidth", self._capacity.bandwidth, group)
 
     def receive(self, message: Message) -> None:
         if isinstance(message, Quote):

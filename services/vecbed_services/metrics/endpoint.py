@@ -1,39 +1,29 @@
 """The HTTP server behind `/metrics`. It knows who scrapes it, so that none misses the end."""
 
-import threading
-from socketserver import ThreadingMixIn
+import errno
 from time import monotonic
 from typing import Any
-from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 from prometheus_client import CollectorRegistry, make_wsgi_app
 
 from vecbed_core.errors import InputError
-from vecbed_proto.channels import LOOPBACK, METRICS_PORTS
+from vecbed_proto.channels import METRICS_PORTS
+from vecbed_services.metrics.wsgi import HttpServer
 
 _USUAL_GAP_S = 15.0  # assumed of a Prometheus that has scraped only once
 _LONGEST_GAP_S = 60.0
 _MOST_SCRAPERS = 100
 
 
-class _Server(ThreadingMixIn, WSGIServer):
-    daemon_threads = True
-
-
-class _Quiet(WSGIRequestHandler):
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
-
-
 class Endpoint:
     """With no port it takes the first free one of those that `vecbed monitor` scrapes, or any."""
 
-    def __init__(self, registry: CollectorRegistry, port: int | None) -> None:
+    def __init__(self, registry: CollectorRegistry, host: str, port: int | None) -> None:
         self._app = make_wsgi_app(registry)
         self._scrapers: dict[str, tuple[float, float]] = {}  # the last visit, and the next by when
-        self._server = self._listen([*METRICS_PORTS, 0] if port is None else [port])
-        threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
-        self.url = f"http://{LOOPBACK}:{self._server.server_port}/metrics"
+        ports = [*METRICS_PORTS, 0] if port is None else [port]
+        self._server = self._listen(host.strip("[]"), ports)
+        self.url = f"{self._server.url}/metrics"
 
     def awaited(self, since_s: float) -> bool:
         """Whether a regular scraper has yet to come back since this reading of the clock."""
@@ -41,15 +31,21 @@ class Endpoint:
         return any(last_s < since_s and now_s < by_s for last_s, by_s in [*self._scrapers.values()])
 
     def close(self) -> None:
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.close()
 
-    def _listen(self, ports: list[int]) -> WSGIServer:
+    def _listen(self, host: str, ports: list[int]) -> HttpServer:
         try:
-            return make_server(LOOPBACK, ports[0], self._serve, _Server, _Quiet)
-        except OSError as error:
+            return HttpServer(host, ports[0], self._serve)
+        except (OSError, TypeError) as error:
+            if not isinstance(error, OSError) or error.errno not in (
+                errno.EADDRINUSE,
+                errno.EACCES,
+            ):
+                raise InputError(
+                    f"metrics-host: '{host:.80}' is no address of this machine. 0.0.0.0 is all."
+                ) from None
             if ports[1:]:
-                return self._listen(ports[1:])
+                return self._listen(host, ports[1:])
             raise InputError(
                 f"metrics-port: cannot listen on {ports[0]}: {error.strerror}. "
                 "Choose another, or 0 for any free port."

@@ -1,7 +1,7 @@
 """The run's one `/metrics` endpoint.
 
 Task metrics are read from the totals behind the run's summary, warm-up included, so they agree
-with `tasks.parquet`. No label names a vehicle or an RSU, so their number does not grow with scale.
+with `tasks.parquet`. The number of series does not grow with scale.
 Each has the label `run`, so that runs on one port are not taken for one that was reset.
 """
 
@@ -22,8 +22,11 @@ from vecbed_core.arrays import Columns
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.engine.meter import LoadSample, merged
 from vecbed_core.engine.progress import Progress
+from vecbed_core.physical.outcomes import STATUS_NAMES
+from vecbed_proto.channels import LOOPBACK
 from vecbed_services.metrics.endpoint import Endpoint
 from vecbed_services.metrics.histograms import Histograms, KindMetrics
+from vecbed_services.metrics.totals import Totals
 
 _DOWN_AFTER_S = 2.0
 _FINE_BUCKETS_S = [1e-6, 1e-5, 1e-4, 2.5e-4, 5e-4, 0.001, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015]
@@ -33,10 +36,11 @@ _FINE_BUCKETS_S += [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5]
 class Metrics(Collector):
     """Listens from construction until `close`, and has values from `begin`."""
 
-    def __init__(self, port: int | None) -> None:
+    def __init__(self, port: int | None, host: str = LOOPBACK) -> None:
         self.time_s = 0.0
         self.in_flight = 0
         self.dropped = 0
+        self.lost_outcomes = 0
         self.faithful = True
         self._run: str | None = None
         self._finished = False
@@ -46,12 +50,20 @@ class Metrics(Collector):
         self._loads: dict[tuple[int, str], LoadSample] = {}
         registry = CollectorRegistry()
         registry.register(self)
-        self._endpoint = Endpoint(registry, port)
+        self._endpoint = Endpoint(registry, host, port)
         self.url = self._endpoint.url
 
-    def begin(self, run: str, scenario: Scenario, results: KindMetrics, cpu_s: list[float]) -> None:
-        """`cpu_s` is each host's so far, which the caller keeps up to date."""
+    def begin(
+        self,
+        run: str,
+        scenario: Scenario,
+        results: list[KindMetrics],
+        errors: Totals,
+        cpu_s: list[float],
+    ) -> None:
+        """The caller keeps up `errors`, by warm-up and status, and each host's `cpu_s`."""
         self._results = results
+        self._errors = errors
         self._scenario = scenario
         self._services = scenario.services if scenario.clock == "live" else []
         self._cpu_s = cpu_s
@@ -71,7 +83,8 @@ class Metrics(Collector):
         self._endpoint.close()
 
     def add_rows(self, rows: Columns) -> None:
-        self._results.add_rows(rows)
+        for results in self._results:
+            results.add_rows(rows)
         self._decision.observe(rows["decision_s"])
         self._lateness.observe(rows["lateness_s"])
 
@@ -84,7 +97,8 @@ class Metrics(Collector):
             return []
         with self.lock:
             loads = merged(self._loads.values())
-            families = [*self._results.collect(loads), *self._of_run(), *self._of_services()]
+            families = [family for each in self._results for family in each.collect(loads)]
+            families += [*self._of_run(), *self._of_services()]
         for family in families:
             for sample in family.samples:
                 sample.labels["run"] = self._run
@@ -107,6 +121,13 @@ class Metrics(Collector):
         )
         about = "The most that the testbed handled any hop of a task after it was due."
         yield self._lateness.export(HistogramMetricFamily("vecbed_lateness_seconds", about), [])
+        about = "Requests that the policy's server failed, by gRPC status."
+        errors = CounterMetricFamily("vecbed_decision_errors", about, labels=["code"])
+        for code, count in zip(STATUS_NAMES[1:], self._errors.counts.sum(0)[1:], strict=True):
+            errors.add_metric([code], int(count))
+        yield errors
+        about = "Outcomes that the policy's server did not take."
+        yield CounterMetricFamily("vecbed_lost_outcomes", about, self.lost_outcomes)
         scenario = self._scenario
         info = {"policy": scenario.policy, "clock": scenario.clock, "seed": str(scenario.seed)}
         yield InfoMetricFamily("vecbed_run", "What is running.", info)

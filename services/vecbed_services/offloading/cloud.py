@@ -39,6 +39,9 @@ class Cloud(Server):
         shares = [app.cloud_share for app in world.apps]
         self._pool: Final = self.pool("cloud", world.scenario.cloud, shares, meter)
 
+    def is_down(self) -> bool:
+        return self._pool.down()
+
     def load_report(self) -> LoadReport:
         return LoadReport(
             self.address,

@@ -52,6 +52,9 @@ class Rsu(Server):
         shares = [app.edge_share for app in world.apps]
         self._pool: Final = self.pool("edge", site.server, shares, meter)
 
+    def is_down(self) -> bool:
+        return self._pool.down()
+
     def load_report(self) -> LoadReport:
         up_s, down_s = self._wlan_up.delay_s(), self._wlan_down.delay_s()
         return LoadReport(self.address, self._pool.utilisation(), up_s, down_s, 0.0, 0.0)

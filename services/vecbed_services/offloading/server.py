@@ -5,6 +5,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from vecbed_core.config.events import ScenarioEvent
 from vecbed_core.config.hardware import ServerSettings
 from vecbed_core.engine.heap import Event
 from vecbed_core.engine.meter import Meter
@@ -12,7 +13,6 @@ from vecbed_core.engine.runtime import Runtime, Timer
 from vecbed_core.offloading.messages import LoadReport
 from vecbed_core.offloading.world import OffloadingWorld
 from vecbed_core.physical.compute.vm import VmPool
-from vecbed_core.physical.faults import FaultSchedule
 from vecbed_core.physical.job import COMPUTE, ENDED, HANDED_OVER, MAN_UP, WLAN_DOWN, Job
 from vecbed_core.physical.links.link import Link, Medium, pass_on
 from vecbed_core.physical.outcomes import MOBILITY, PLACE_NAMES
@@ -24,13 +24,21 @@ from vecbed_core.physical.road import UNCOVERED
 class _FaultTimer(Event):
     """Takes some of a server's links or VMs through their faults."""
 
-    def __init__(
-        self, server: Server, schedule: FaultSchedule, resources: list[ProcessorSharing]
-    ) -> None:
+    def __init__(self, server: Server, name: str, resources: list[ProcessorSharing]) -> None:
         super().__init__()
         self._server: Final = server
-        self._schedule: Final = schedule
+        self._name: Final = name
+        self._segment: Final = server.layout.segment_of(server.address)
         self._resources: Final = resources
+        self._schedule = server.world.faults.schedule(name, self._segment)
+        if not self._schedule.is_constant:
+            server.runtime.event_queue.push(self, self._schedule.times_s[0])
+
+    def add(self, event: ScenarioEvent) -> None:
+        if event.affects(self._name, self._segment):
+            self._schedule = self._server.world.faults.schedule(self._name, self._segment)
+            if self.slot < 0 or event.at_s < self.due:
+                self._server.runtime.event_queue.push(self, event.at_s)
 
     def fire(self, runtime: Runtime) -> None:
         self._server.advance_to(self.due)
@@ -55,8 +63,17 @@ class Server(ResourceOwner):
         self._report_s = 0.0
         self._report_timer: Final = Timer(self)
         self._reported = LoadReport(address, -1.0, 0.0, 0.0, 0.0, 0.0)
+        self._fault_timers: Final[list[_FaultTimer]] = []
 
     def load_report(self) -> LoadReport:
+        raise NotImplementedError
+
+    def _full_report(self) -> LoadReport:
+        report = self.load_report()
+        report.down = i64(self.is_down())
+        return report
+
+    def is_down(self) -> bool:
         raise NotImplementedError
 
     def start(self) -> None:
@@ -64,8 +81,12 @@ class Server(ResourceOwner):
         self.resend_state()
 
     def resend_state(self) -> None:
-        self._reported = self.load_report()
+        self._reported = self._full_report()
         self.runtime.send(self._reported, self.runtime.time_s)
+
+    def on_event(self, event: ScenarioEvent) -> None:
+        for timer in self._fault_timers:
+            timer.add(event)
 
     def touch(self) -> None:
         """Note that the load may have changed.
@@ -85,7 +106,7 @@ class Server(ResourceOwner):
         return self._report_s
 
     def on_timer(self, timer: Timer) -> None:
-        report = self.load_report()
+        report = self._full_report()
         if not report.repeats(self._reported):
             self._reported = report
             self.runtime.send(report, self.now + self.world.control_latency_s)
@@ -122,22 +143,17 @@ class Server(ResourceOwner):
         """One direction of a link, of which the region has this many. `mbps`: if not the usual."""
         mbps = mbps or medium.settings.bandwidth_mbps
         link = medium.model(self, medium, direction == "up", copies, mbps)
-        meter.watch(f"{medium.name}_{direction}", link)
-        self._schedule_faults(medium.name, [link])
+        meter.watch(f"{medium.name}_{direction}", link, self.layout.rsu_group_at(self.address))
+        self._fault_timers.append(_FaultTimer(self, medium.name, [link]))
         return link
 
     def pool(
         self, tier: str, settings: ServerSettings, shares: list[float], meter: Meter
     ) -> VmPool:
         pool = VmPool(self, PLACE_NAMES.index(tier), settings, shares)
+        vms: list[ProcessorSharing] = []
         for vm in pool.vms:
-            meter.watch(f"{tier}_vm", vm)
-        self._schedule_faults(tier, [vm for vm in pool.vms])  # noqa: C416 - a vec has no list()
+            meter.watch(f"{tier}_vm", vm, self.layout.rsu_group_at(self.address))
+            vms.append(vm)
+        self._fault_timers.append(_FaultTimer(self, tier, vms))
         return pool
-
-    def _schedule_faults(self, name: str, resources: list[ProcessorSharing]) -> None:
-        schedule = self.world.faults.schedule(name, self.layout.segment_of(self.address))
-        if not schedule.is_constant:
-            self.runtime.event_queue.push(
-                _FaultTimer(self, schedule, resources), schedule.times_s[0]
-            )

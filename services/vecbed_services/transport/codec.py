@@ -4,7 +4,7 @@ from typing import Any
 from librt.strings import BytesWriter, read_f64_le, read_i64_le, write_f64_le, write_i64_le
 from mypy_extensions import i64
 
-from vecbed_core.engine.runtime import Message
+from vecbed_core.engine.runtime import Message, NoDecision
 from vecbed_core.market.messages import Ask, Notice, Quote
 from vecbed_core.market.terms import Arrival, Offer
 from vecbed_core.offloading.messages import Decision, Feedback, LoadReport, Request
@@ -13,8 +13,17 @@ from vecbed_core.physical.job import Job
 
 
 def pack(out: BytesWriter, message: Message) -> None:
-    if isinstance(message, Ask):
+    if isinstance(message, NoDecision):
         write_i64_le(out, 0)
+        write_i64_le(out, message.to)
+        write_i64_le(out, message.task_id)
+        write_f64_le(out, message.slip_s)
+        write_f64_le(out, message.lateness_s)
+        write_i64_le(out, message.code)
+        write_f64_le(out, message.due)
+        write_f64_le(out, message.decision_s)
+    elif isinstance(message, Ask):
+        write_i64_le(out, 1)
         write_i64_le(out, message.arrival.id)
         write_i64_le(out, message.arrival.profile.index)
         write_f64_le(out, message.arrival.created_s)
@@ -23,7 +32,7 @@ def pack(out: BytesWriter, message: Message) -> None:
         write_f64_le(out, message.lateness_s)
         write_f64_le(out, message.due)
     elif isinstance(message, Quote):
-        write_i64_le(out, 1)
+        write_i64_le(out, 2)
         write_i64_le(out, message.to)
         write_i64_le(out, message.task_id)
         write_f64_le(out, message.lateness_s)
@@ -37,14 +46,14 @@ def pack(out: BytesWriter, message: Message) -> None:
         write_f64_le(out, message.seen_compute_utilisation)
         write_f64_le(out, message.seen_bandwidth_utilisation)
     elif isinstance(message, Notice):
-        write_i64_le(out, 2)
+        write_i64_le(out, 3)
         write_i64_le(out, message.to)
         write_i64_le(out, message.task_id)
         write_f64_le(out, message.lateness_s)
         write_i64_le(out, message.status)
         write_f64_le(out, message.due)
     elif isinstance(message, Request):
-        write_i64_le(out, 3)
+        write_i64_le(out, 4)
         write_i64_le(out, message.task.id)
         write_i64_le(out, message.task.vehicle)
         write_i64_le(out, message.task.profile.index)
@@ -56,7 +65,7 @@ def pack(out: BytesWriter, message: Message) -> None:
         write_f64_le(out, message.lateness_s)
         write_f64_le(out, message.due)
     elif isinstance(message, Decision):
-        write_i64_le(out, 4)
+        write_i64_le(out, 5)
         write_i64_le(out, message.to)
         write_i64_le(out, message.task_id)
         write_f64_le(out, message.slip_s)
@@ -70,13 +79,13 @@ def pack(out: BytesWriter, message: Message) -> None:
         write_f64_le(out, message.seen_down_s)
         write_f64_le(out, message.seen_edge_utilisation)
     elif isinstance(message, Feedback):
-        write_i64_le(out, 5)
+        write_i64_le(out, 6)
         write_i64_le(out, message.task_id)
         write_i64_le(out, message.outcome)
         write_f64_le(out, message.service_time_s)
         write_f64_le(out, message.due)
     elif isinstance(message, LoadReport):
-        write_i64_le(out, 6)
+        write_i64_le(out, 7)
         write_i64_le(out, message.sender)
         write_f64_le(out, message.utilisation)
         write_f64_le(out, message.radio_up_s)
@@ -84,8 +93,9 @@ def pack(out: BytesWriter, message: Message) -> None:
         write_f64_le(out, message.wan_up_s)
         write_f64_le(out, message.wan_down_s)
         write_f64_le(out, message.due)
+        write_i64_le(out, message.down)
     elif isinstance(message, Job):
-        write_i64_le(out, 7)
+        write_i64_le(out, 8)
         write_i64_le(out, message.to)
         write_i64_le(out, message.task_id)
         write_f64_le(out, message.slip_s)
@@ -114,6 +124,17 @@ def pack(out: BytesWriter, message: Message) -> None:
 def unpack(data: bytes, at: i64, apps: list[Any]) -> tuple[Message, i64]:
     tag = read_i64_le(data, at)
     if tag == 0:
+        nodecision = NoDecision(
+            read_i64_le(data, at + 8),
+            read_i64_le(data, at + 16),
+            read_f64_le(data, at + 24),
+            read_f64_le(data, at + 32),
+            read_i64_le(data, at + 40),
+        )
+        nodecision.due = read_f64_le(data, at + 48)
+        nodecision.decision_s = read_f64_le(data, at + 56)
+        return nodecision, at + 64
+    if tag == 1:
         ask = Ask(
             Arrival(
                 read_i64_le(data, at + 8),
@@ -126,7 +147,7 @@ def unpack(data: bytes, at: i64, apps: list[Any]) -> tuple[Message, i64]:
         )
         ask.due = read_f64_le(data, at + 56)
         return ask, at + 64
-    if tag == 1:
+    if tag == 2:
         quote = Quote(
             read_i64_le(data, at + 8),
             read_i64_le(data, at + 16),
@@ -142,7 +163,7 @@ def unpack(data: bytes, at: i64, apps: list[Any]) -> tuple[Message, i64]:
         quote.seen_compute_utilisation = read_f64_le(data, at + 88)
         quote.seen_bandwidth_utilisation = read_f64_le(data, at + 96)
         return quote, at + 104
-    if tag == 2:
+    if tag == 3:
         notice = Notice(
             read_i64_le(data, at + 8),
             read_i64_le(data, at + 16),
@@ -151,7 +172,7 @@ def unpack(data: bytes, at: i64, apps: list[Any]) -> tuple[Message, i64]:
         )
         notice.due = read_f64_le(data, at + 40)
         return notice, at + 48
-    if tag == 3:
+    if tag == 4:
         request = Request(
             Task(
                 read_i64_le(data, at + 8),
@@ -167,7 +188,7 @@ def unpack(data: bytes, at: i64, apps: list[Any]) -> tuple[Message, i64]:
         )
         request.due = read_f64_le(data, at + 80)
         return request, at + 88
-    if tag == 4:
+    if tag == 5:
         decision = Decision(
             read_i64_le(data, at + 8),
             read_i64_le(data, at + 16),
@@ -183,13 +204,13 @@ def unpack(data: bytes, at: i64, apps: list[Any]) -> tuple[Message, i64]:
         decision.seen_down_s = read_f64_le(data, at + 88)
         decision.seen_edge_utilisation = read_f64_le(data, at + 96)
         return decision, at + 104
-    if tag == 5:
+    if tag == 6:
         feedback = Feedback(
             read_i64_le(data, at + 8), read_i64_le(data, at + 16), read_f64_le(data, at + 24)
         )
         feedback.due = read_f64_le(data, at + 32)
         return feedback, at + 40
-    if tag == 6:
+    if tag == 7:
         loadreport = LoadReport(
             read_i64_le(data, at + 8),
             read_f64_le(data, at + 16),
@@ -199,8 +220,9 @@ def unpack(data: bytes, at: i64, apps: list[Any]) -> tuple[Message, i64]:
             read_f64_le(data, at + 48),
         )
         loadreport.due = read_f64_le(data, at + 56)
-        return loadreport, at + 64
-    if tag == 7:
+        loadreport.down = read_i64_le(data, at + 64)
+        return loadreport, at + 72
+    if tag == 8:
         job = Job(
             read_i64_le(data, at + 8),
             read_i64_le(data, at + 16),

@@ -2,8 +2,10 @@
 
 import asyncio
 import gc
+import json
 import traceback
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from math import inf
 from time import monotonic, process_time
 from typing import Any
@@ -13,6 +15,7 @@ from google.protobuf.message import DecodeError
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from vecbed_core.config.events import ScenarioEvent
 from vecbed_core.engine.progress import Hosted
 from vecbed_core.errors import PolicyError, RunError
 from vecbed_proto import testbed_pb2 as pb
@@ -69,6 +72,7 @@ class Host:
             "Run": grpc.unary_stream_rpc_method_handler(
                 self._run, pb.Start.FromString, pb.Status.SerializeToString
             ),
+            "Inject": unary(self._inject, pb.Event.FromString, ack),
             "Drain": unary(self._drain, pb.Ack.FromString, ack),
             "Finish": unary(self._finish, pb.Ack.FromString, ack),
         }
@@ -161,6 +165,13 @@ class Host:
         elif self._error is not None:
             status.testbed_error = "".join(traceback.format_exception(self._error))
         yield status
+
+    async def _inject(self, request: pb.Event, context: Context) -> pb.Ack:
+        event = ScenarioEvent.model_validate(json.loads(request.json))
+        # If this host is already past its start, the run is no longer that of its scenario.
+        self._runtime.dropped += self._runtime.time_s > event.at_s and self._started
+        self.act(partial(self._nodes.inject, event))
+        return pb.Ack()
 
     async def _drain(self, request: pb.Ack, context: Context) -> pb.Ack:
         self._nodes.drain()

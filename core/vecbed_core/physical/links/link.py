@@ -66,14 +66,13 @@ class Medium:
         self._jitter_draws: Final = Draws(scenario.seed, f"jitter/{name}")
         self._loss_draws: Final = Draws(scenario.seed, f"loss/{name}")
         self._faults: Final = faults
-        self._delayed: Final[bool] = any(e.link == name and e.delay_s for e in scenario.events)
 
     def carry(self, sender: ResourceOwner, job: Job, to: i64, step: i64) -> None:
         """Send `job` across the distance, to take `step` at the node `to`."""
         delay_s = self._propagation_s
         if self._jitter_s > 0.0:
             delay_s += self._jitter_s * self._jitter_draws.uniform(job.task_id, step)
-        if self._delayed:
+        if self._faults.adds_delay:
             segment = sender.layout.segment_of(to if step == WLAN_UP else sender.address)
             delay_s += self._faults.schedule(self.name, segment).at(sender.now).delay_s
         job.propagation_s += delay_s

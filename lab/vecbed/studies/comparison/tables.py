@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import os
 from collections import Counter
-from collections.abc import Iterable
 from math import floor, log10
 from pathlib import Path
 from typing import Any
@@ -24,18 +22,9 @@ from vecbed_core.config.settings import flattened
 from vecbed_core.errors import InputError
 
 
-def compare(
-    folders: Iterable[str | os.PathLike[str] | Result],
-    out: str | os.PathLike[str] | None = None,
-    quiet: bool = False,
-) -> Path:
-    """Do what `vecbed report` does, and return the new folder.
-
-    The first run is the baseline. Runs that differ only in their seed count as repeats.
-    """
-    storage.check(out)
+def compare_runs(folders: list[Path], out: storage.Out, quiet: bool) -> Path:
     scenarios, summaries, notes = [], [], []
-    for path in (each.folder if isinstance(each, Result) else Path(each) for each in folders):
+    for path in folders:
         if (path / "sweep.json").exists():
             raise InputError(f"{path} is a sweep, whose report is {path / 'report.html'}.")
         try:

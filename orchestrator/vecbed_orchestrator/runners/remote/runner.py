@@ -1,40 +1,29 @@
-"""A user's server on the live clock, where many calls are in flight at once.
+"""Joins the orchestrator to a user's server, on the live clock's event loop.
 
-A request is sent when it is due, whatever has become of earlier ones. All the time from then to its
-answer is decision time, any wait for a stream that the server is slow to read included.
+A request is sent when it is due, whatever has become of earlier ones. Its decision time runs from
+when it was written to when the answer reached our socket. Any time before or after that is the
+testbed's own, and shows as lateness.
 """
 
 import asyncio
-import contextlib
-from collections import OrderedDict, deque
-from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
-from functools import partial
-from time import perf_counter
+from collections.abc import Callable
 from typing import Any
 
-import grpc
-
+from vecbed_core.config.scenario import Scenario
+from vecbed_core.engine.progress import Progress
 from vecbed_core.engine.runtime import Message
-from vecbed_core.errors import PolicyError
-from vecbed_orchestrator.base_policy import CompiledPolicy
+from vecbed_core.engine.trace_ids import TraceIds
+from vecbed_orchestrator.loading import registry
 from vecbed_orchestrator.node import Orchestrator, PendingDecision
 from vecbed_orchestrator.runners.inline import PolicyRunner
+from vecbed_orchestrator.runners.remote.calls import RequestCall
+from vecbed_orchestrator.runners.remote.deployment import Deployment
+from vecbed_orchestrator.runners.remote.live import LivePool
 from vecbed_orchestrator.runners.remote.proxy import Proxy
-from vecbed_orchestrator.runners.remote.server import BATCH_MESSAGES, sheds
-from vecbed_proto.channels import CHANNEL_OPTIONS
+from vecbed_orchestrator.runners.remote.replica import Replica
+from vecbed_proto.client.channel import Channel
 
-_MOST_FEEDBACK = 200_000  # outcomes that may wait for the server to take them
-_MOST_EXPIRED = 200_000  # ids remembered, to tell a late answer from a repeated one
-_MOST_FEEDBACK_CALLS = 64  # unary calls with outcomes in flight at once
-
-
-@dataclass(slots=True)
-class _Open:
-    pending: PendingDecision
-    view: object
-    request: Any
-    sent_s: float = 0.0
+_UPKEEP_S = 0.01
 
 
 class RemoteRunner(PolicyRunner):
@@ -42,162 +31,82 @@ class RemoteRunner(PolicyRunner):
 
     def __init__(
         self,
-        policy: CompiledPolicy,
-        proxy: Proxy,
-        speed: float,
+        scenario: Scenario,
+        deployment: Deployment,
         act: Callable[[Callable[[], None]], None],
+        run_id: str,
+        trace_ids: TraceIds | None,
+        is_restart: bool,
     ) -> None:
-        super().__init__(policy, False)
-        self._proxy = proxy
-        self._server = server = proxy.server
-        self._speed = speed
-        self._act = act
+        self._act, self._trace_ids, self._speed = act, trace_ids, scenario.speed
         self._loop = asyncio.get_running_loop()
-        self._channel = grpc.aio.insecure_channel(server.target, CHANNEL_OPTIONS)
-        self._channel.get_state(try_to_connect=True)
-        self._calls: set[asyncio.Task[None]] = set()
-        self._closing: asyncio.Task[None] | None = None
-        self._feedback_methods = {
-            name: server.method(self._channel, name) for name in server.wanted
-        }
-        self._feedback_calls = 0
-        self._question = server.method(
-            self._channel, server.service.question, server.service.answer
+        self._is_planned = False
+        self._proxy: Proxy = registry.proxy_of(scenario, deployment)
+        deadline_s = (scenario.timeouts.decision_s - 2 * scenario.control.latency_s) / self._speed
+        self._pool = LivePool(
+            deployment, self._proxy.SERVICE, deadline_s, self._settle, self._watch
         )
-        self._open: OrderedDict[int, _Open] = OrderedDict()
-        self._expired: OrderedDict[int, None] = OrderedDict()
-        self._forgot = False
-        self._fresh: list[_Open] = []  # asked in this turn of the loop
-        self._unsent: deque[_Open] = deque()
-        self._work = asyncio.Event()
-        if server.streaming:
-            self._stream = server.method(self._channel, "Exchange", server.service.answers)()
-            self._start(self._write())
-            self._start(self._read())
+        self._proxy.pool, self._proxy.run_id = self._pool, run_id
+        super().__init__(registry.create(scenario, self._proxy), False)
+        if is_restart:
+            self._pool.note_answer()
+        else:
+            self._pool.wait_until_up()
+        self._loop.call_later(_UPKEEP_S, self._upkeep)
 
     def submit(self, orchestrator: Orchestrator, pending: PendingDecision) -> None:
-        if self._closing:  # a host that is far behind; the request has long timed out
-            return
         self._orchestrator = orchestrator
         subject, view = pending.question()
-        asked = _Open(pending, view, self._proxy.request(subject, view))
-        if not self._server.streaming:
-            self._start(self._call(asked))
-            return
-        if not self._fresh:
-            self._loop.call_soon(self._hand_over)
-        self._fresh.append(asked)
+        request = self._proxy.call_for(subject, view, pending)
+        if self._trace_ids is not None and self._trace_ids.is_sampled(request.task_id):
+            request.traceparent = self._trace_ids.traceparent(request.task_id)
+            request.message.traceparent = request.traceparent
+        self._pool.submit(request)
+        self._plan_exchange()
 
     def submit_feedback(self, pending: PendingDecision, feedback: Message) -> None:
-        server = self._server
-        if self._closing or not server.wanted:
-            return
         self.learn(pending, feedback)
-        if len(server.feedback) > _MOST_FEEDBACK:
-            raise PolicyError(f"{server.who} is over {_MOST_FEEDBACK:,} outcomes behind.")
-        if server.streaming:
-            self._work.set()
-        elif self._feedback_calls < _MOST_FEEDBACK_CALLS:
-            self._feedback_calls += 1
-            self._start(self._send_feedback())
+        self._plan_exchange()
+
+    def add_to(self, progress: Progress) -> None:
+        pool = self._pool
+        progress.log, pool.log = pool.log, []
+        progress.lost_outcomes, pool.lost_outcomes = pool.lost_outcomes, 0
+        progress.waiting_outcomes = pool.waiting_outcomes()
 
     def close(self) -> bool:
-        self._closing = self._closing or self._loop.create_task(self._close())
-        return self._closing.done() and self._closing.result() is None
+        self._pool.finish()
+        return self._pool.finished
 
-    def _start(self, work: Coroutine[Any, Any, None]) -> None:
-        task = self._loop.create_task(work)
-        self._calls.add(task)
-        task.add_done_callback(self._ended)
+    def _plan_exchange(self) -> None:
+        """Once this turn of the loop has asked all that it will."""
+        if not self._is_planned:
+            self._is_planned = True
+            self._loop.call_soon(self._exchange)
 
-    def _ended(self, task: asyncio.Task[None]) -> None:
-        self._calls.discard(task)
-        if not task.cancelled() and task.exception() is not None:
-            self._act(task.result)
+    def _exchange(self) -> None:
+        self._is_planned = False
+        if not self._pool.finished:
+            self._act(self._pool.exchange)
 
-    def _settle(self, asked: _Open, answer: Any, now_s: float) -> None:
-        pending = asked.pending
-        pending.settle(self._server.who, self._proxy.answer(answer, asked.view))
-        pending.decision_s = (now_s - asked.sent_s) * self._speed
-        self._orchestrator.answer(pending)
+    def _upkeep(self) -> None:
+        self._act(self._pool.upkeep)
+        if not self._pool.finished:
+            self._loop.call_later(_UPKEEP_S, self._upkeep)
 
-    async def _call(self, asked: _Open) -> None:
-        timeout_s = (asked.pending.answer_by_s - asked.pending.asked_s) / self._speed
-        asked.sent_s = perf_counter()
-        try:
-            answer = await self._question(asked.request, timeout=timeout_s)
-        except grpc.aio.AioRpcError as error:
-            if not sheds(error):
-                raise self._server.policy_error(self._server.service.question, error) from None
+    def _watch(self, channel: Channel, is_open: bool) -> None:
+        if is_open:
+            self._loop.add_reader(channel.connections.fileno(), self._exchange)
         else:
-            self._act(partial(self._settle, asked, answer, perf_counter()))
+            self._loop.remove_reader(channel.connections.fileno())
 
-    async def _send_feedback(self) -> None:
-        server = self._server
-        while server.feedback:
-            method, message = server.feedback.popleft()
-            try:
-                if method in server.wanted:
-                    await self._feedback_methods[method](message, timeout=server.watchdog_s)
-            except grpc.aio.AioRpcError as error:
-                if not sheds(error):
-                    server.check_optional(method, error)
-        self._feedback_calls -= 1
-
-    def _hand_over(self) -> None:
-        """Start the clock of this turn's requests, and give up on those that are too old."""
-        fresh, self._fresh, now_s = self._fresh, [], perf_counter()
-        time_s = fresh[0].pending.asked_s
-        while self._unsent and self._unsent[0].pending.answer_by_s < time_s:
-            self._open.pop(self._unsent.popleft().pending.request.task_id, None)
-        while self._open and next(iter(self._open.values())).pending.answer_by_s < time_s:
-            self._expired[self._open.popitem(last=False)[0]] = None
-            if len(self._expired) > _MOST_EXPIRED:
-                self._expired.popitem(last=False)
-                self._forgot = True
-        for asked in fresh:
-            asked.sent_s = now_s
-            self._open[asked.pending.request.task_id] = asked
-        self._unsent.extend(fresh)
-        self._work.set()
-
-    async def _write(self) -> None:
-        server, unsent = self._server, self._unsent
-        with contextlib.suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):  # see `_read`
-            while not self._closing:
-                await self._work.wait()
-                self._work.clear()
-                while unsent or server.feedback:
-                    count = min(len(unsent), BATCH_MESSAGES)
-                    requests = [unsent.popleft().request for _ in range(count)]
-                    await self._stream.write(server.batch(requests))
-            await self._stream.done_writing()
-
-    async def _read(self) -> None:
-        try:
-            async for message in self._stream:
-                for _, answers in message.ListFields():
-                    self._act(partial(self._take, answers, perf_counter()))
-        except grpc.aio.AioRpcError as error:
-            raise self._server.policy_error("Exchange", error) from None
-        if not self._closing:
-            raise self._server.stream_ended_error()
-
-    def _take(self, answers: Any, now_s: float) -> None:
-        for answer in answers:
-            if (asked := self._open.pop(answer.id, None)) is not None:
-                self._settle(asked, answer, now_s)
-            elif self._expired.pop(answer.id, True) and not self._forgot:
-                raise self._server.unexpected_answer_error(answer)
-
-    async def _close(self) -> None:
-        """A server that is far behind is not waited for: the run's results are all in."""
-        self._work.set()
-        stuck = (
-            self._calls and (await asyncio.wait(self._calls, timeout=self._server.watchdog_s))[1]
-        )
-        for call in stuck or []:
-            call.cancel()
-        await self._channel.close()
-        if not stuck:
-            await asyncio.to_thread(self.policy.finish)
+    def _settle(self, request: RequestCall, answer: Any, by: Replica | int, held_s: float) -> None:
+        pending: PendingDecision = request.asker
+        if pending.asked_s + held_s * self._speed > pending.answer_by_s:
+            return
+        pending.decision_s = held_s * self._speed
+        if isinstance(by, Replica):
+            pending.settle(by.who, self._proxy.answer(answer, pending.question()[1], by))
+            self._orchestrator.answer(pending)
+        else:
+            self._orchestrator.answer_with_error(pending, by)

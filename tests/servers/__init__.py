@@ -1,0 +1,1 @@
+"""Orchestrators that run as processes of their own, and the way that tests start them."""
