@@ -27,21 +27,15 @@ COMPILED = {
     "vecbed_loadgen": "**/*",
     "vecbed_services": "*/rsu offloading/cloud offloading/server transport/codec "
     "transport/live_runtime transport/wire",
-    "vecbed_orchestrator": "base_policy guard node shadow_price runners/* */node */guard */policy "
-    "offloading/recent_tasks */policies/* */policies/*/* learners/*",
+    "vecbed_orchestrator": "base_policy guard node shadow_price runners/**/* */node */guard "
+    "*/policy offloading/recent_tasks */policies/* */policies/*/* learners/*",
     "vecbed_deploy": "assembly",
+    "vecbed_proto": "client/*",
     "vecbed": "inputs/attachment",
 }
 # These spend their time in libraries, or hold what must be pickled or subclassed.
-INTERPRETED = {
-    "__init__",
-    "configurations",
-    "fitting",
-    "posterior",
-    "progress",
-    "trace_ids",
-    "trainer",
-}
+INTERPRETED = {"__init__", "configurations", "fitting", "posterior", "progress", "trainer"}
+INTERPRETED |= {"arrival", "deployment", "proxy", "runner", "trace_ids"}
 # Told that these mean an error, the C compiler keeps their paths out of the hot code's way.
 COLD = """
 struct _object;

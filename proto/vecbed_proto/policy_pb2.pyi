@@ -7,7 +7,7 @@ The contract for an orchestrator of your own. You serve it, and vecbed calls you
   vecbed run cell-v  --policy grpc://127.0.0.1:50051     calls the service Pricing
 
 The least server implements one method, Offloading.Decide or Pricing.Offer. Any other may be
-left UNIMPLEMENTED. For speed, implement Exchange, and have Prepare answer `streaming: true`.
+left UNIMPLEMENTED. For speed, implement LearnAll, or better Exchange, and say so in Prepare.
 
 On the live clock many requests are in flight at once, and each one's round trip is charged to
 its task. On the virtual clock there is one at a time. Outcomes come late and out of order.
@@ -90,19 +90,23 @@ class Ready(_message.Message):
 
     STREAMING_FIELD_NUMBER: _builtins.int
     NO_OUTCOMES_FIELD_NUMBER: _builtins.int
+    LEARN_ALL_FIELD_NUMBER: _builtins.int
     streaming: _builtins.bool
     """use Exchange"""
     no_outcomes: _builtins.bool
     """send nothing to learn from"""
+    learn_all: _builtins.bool
+    """use LearnAll"""
     def __init__(
         self,
         *,
         streaming: _builtins.bool = ...,
         no_outcomes: _builtins.bool = ...,
+        learn_all: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["no_outcomes", b"no_outcomes", "streaming", b"streaming"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["learn_all", b"learn_all", "no_outcomes", b"no_outcomes", "streaming", b"streaming"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

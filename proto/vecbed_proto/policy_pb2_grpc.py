@@ -49,6 +49,11 @@ class OffloadingStub:
                 request_serializer=vecbed__proto_dot_policy__pb2.Outcome.SerializeToString,
                 response_deserializer=vecbed__proto_dot_policy__pb2.Ack.FromString,
                 _registered_method=True)
+        self.LearnAll = channel.unary_unary(
+                '/vecbed.policy.v1.Offloading/LearnAll',
+                request_serializer=vecbed__proto_dot_policy__pb2.Batch.SerializeToString,
+                response_deserializer=vecbed__proto_dot_policy__pb2.Ack.FromString,
+                _registered_method=True)
         self.Exchange = channel.stream_stream(
                 '/vecbed.policy.v1.Offloading/Exchange',
                 request_serializer=vecbed__proto_dot_policy__pb2.Batch.SerializeToString,
@@ -87,6 +92,13 @@ class OffloadingServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def LearnAll(self, request, context):
+        """In place of Learn, if Prepare answers `learn_all: true`: many outcomes in one call.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Exchange(self, request_iterator, context):
         """In place of Decide and Learn. Answer each request once, in any order and grouping. A batch
         with no requests needs no answer. End the stream when vecbed has ended its side. After a
@@ -119,6 +131,11 @@ def add_OffloadingServicer_to_server(servicer, server):
             'Learn': grpc.unary_unary_rpc_method_handler(
                     servicer.Learn,
                     request_deserializer=vecbed__proto_dot_policy__pb2.Outcome.FromString,
+                    response_serializer=vecbed__proto_dot_policy__pb2.Ack.SerializeToString,
+            ),
+            'LearnAll': grpc.unary_unary_rpc_method_handler(
+                    servicer.LearnAll,
+                    request_deserializer=vecbed__proto_dot_policy__pb2.Batch.FromString,
                     response_serializer=vecbed__proto_dot_policy__pb2.Ack.SerializeToString,
             ),
             'Exchange': grpc.stream_stream_rpc_method_handler(
@@ -224,6 +241,33 @@ class Offloading:
             _registered_method=True)
 
     @staticmethod
+    def LearnAll(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/vecbed.policy.v1.Offloading/LearnAll',
+            vecbed__proto_dot_policy__pb2.Batch.SerializeToString,
+            vecbed__proto_dot_policy__pb2.Ack.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Exchange(request_iterator,
             target,
             options=(),
@@ -308,6 +352,11 @@ class PricingStub:
                 request_serializer=vecbed__proto_dot_policy__pb2.Released.SerializeToString,
                 response_deserializer=vecbed__proto_dot_policy__pb2.Ack.FromString,
                 _registered_method=True)
+        self.LearnAll = channel.unary_unary(
+                '/vecbed.policy.v1.Pricing/LearnAll',
+                request_serializer=vecbed__proto_dot_policy__pb2.MarketBatch.SerializeToString,
+                response_deserializer=vecbed__proto_dot_policy__pb2.Ack.FromString,
+                _registered_method=True)
         self.Exchange = channel.stream_stream(
                 '/vecbed.policy.v1.Pricing/Exchange',
                 request_serializer=vecbed__proto_dot_policy__pb2.MarketBatch.SerializeToString,
@@ -350,6 +399,13 @@ class PricingServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def LearnAll(self, request, context):
+        """In place of both. Take its replies before its releases.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Exchange(self, request_iterator, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -383,6 +439,11 @@ def add_PricingServicer_to_server(servicer, server):
             'Release': grpc.unary_unary_rpc_method_handler(
                     servicer.Release,
                     request_deserializer=vecbed__proto_dot_policy__pb2.Released.FromString,
+                    response_serializer=vecbed__proto_dot_policy__pb2.Ack.SerializeToString,
+            ),
+            'LearnAll': grpc.unary_unary_rpc_method_handler(
+                    servicer.LearnAll,
+                    request_deserializer=vecbed__proto_dot_policy__pb2.MarketBatch.FromString,
                     response_serializer=vecbed__proto_dot_policy__pb2.Ack.SerializeToString,
             ),
             'Exchange': grpc.stream_stream_rpc_method_handler(
@@ -504,6 +565,33 @@ class Pricing:
             target,
             '/vecbed.policy.v1.Pricing/Release',
             vecbed__proto_dot_policy__pb2.Released.SerializeToString,
+            vecbed__proto_dot_policy__pb2.Ack.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LearnAll(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/vecbed.policy.v1.Pricing/LearnAll',
+            vecbed__proto_dot_policy__pb2.MarketBatch.SerializeToString,
             vecbed__proto_dot_policy__pb2.Ack.FromString,
             options,
             channel_credentials,

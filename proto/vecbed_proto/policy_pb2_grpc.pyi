@@ -7,7 +7,7 @@ The contract for an orchestrator of your own. You serve it, and vecbed calls you
   vecbed run cell-v  --policy grpc://127.0.0.1:50051     calls the service Pricing
 
 The least server implements one method, Offloading.Decide or Pricing.Offer. Any other may be
-left UNIMPLEMENTED. For speed, implement Exchange, and have Prepare answer `streaming: true`.
+left UNIMPLEMENTED. For speed, implement LearnAll, or better Exchange, and say so in Prepare.
 
 On the live clock many requests are in flight at once, and each one's round trip is charged to
 its task. On the virtual clock there is one at a time. Outcomes come late and out of order.
@@ -66,6 +66,8 @@ class OffloadingStub:
     Decide: _grpc.UnaryUnaryMultiCallable[_policy_pb2.Request, _policy_pb2.Decision]
     Learn: _grpc.UnaryUnaryMultiCallable[_policy_pb2.Outcome, _policy_pb2.Ack]
     """Once for each task whose decision came."""
+    LearnAll: _grpc.UnaryUnaryMultiCallable[_policy_pb2.Batch, _policy_pb2.Ack]
+    """In place of Learn, if Prepare answers `learn_all: true`: many outcomes in one call."""
     Exchange: _grpc.StreamStreamMultiCallable[_policy_pb2.Batch, _policy_pb2.Decisions]
     """In place of Decide and Learn. Answer each request once, in any order and grouping. A batch
     with no requests needs no answer. End the stream when vecbed has ended its side. After a
@@ -86,6 +88,8 @@ class OffloadingAsyncStub(OffloadingStub):
     Decide: _aio.UnaryUnaryMultiCallable[_policy_pb2.Request, _policy_pb2.Decision]  # type: ignore[assignment]
     Learn: _aio.UnaryUnaryMultiCallable[_policy_pb2.Outcome, _policy_pb2.Ack]  # type: ignore[assignment]
     """Once for each task whose decision came."""
+    LearnAll: _aio.UnaryUnaryMultiCallable[_policy_pb2.Batch, _policy_pb2.Ack]  # type: ignore[assignment]
+    """In place of Learn, if Prepare answers `learn_all: true`: many outcomes in one call."""
     Exchange: _aio.StreamStreamMultiCallable[_policy_pb2.Batch, _policy_pb2.Decisions]  # type: ignore[assignment]
     """In place of Decide and Learn. Answer each request once, in any order and grouping. A batch
     with no requests needs no answer. End the stream when vecbed has ended its side. After a
@@ -123,6 +127,14 @@ class OffloadingServicer(metaclass=_abc_1.ABCMeta):
         """Once for each task whose decision came."""
 
     @_abc_1.abstractmethod
+    def LearnAll(
+        self,
+        request: _policy_pb2.Batch,
+        context: _ServicerContext,
+    ) -> _typing.Union[_policy_pb2.Ack, _abc.Awaitable[_policy_pb2.Ack]]:
+        """In place of Learn, if Prepare answers `learn_all: true`: many outcomes in one call."""
+
+    @_abc_1.abstractmethod
     def Exchange(
         self,
         request_iterator: _MaybeAsyncIterator[_policy_pb2.Batch],
@@ -156,6 +168,8 @@ class PricingStub:
     """Once for each arrival that was quoted or blocked."""
     Release: _grpc.UnaryUnaryMultiCallable[_policy_pb2.Released, _policy_pb2.Ack]
     """When a sale's capacity comes back."""
+    LearnAll: _grpc.UnaryUnaryMultiCallable[_policy_pb2.MarketBatch, _policy_pb2.Ack]
+    """In place of both. Take its replies before its releases."""
     Exchange: _grpc.StreamStreamMultiCallable[_policy_pb2.MarketBatch, _policy_pb2.Quotes]
     Finish: _grpc.UnaryUnaryMultiCallable[_policy_pb2.Ack, _policy_pb2.Ack]
 
@@ -170,6 +184,8 @@ class PricingAsyncStub(PricingStub):
     """Once for each arrival that was quoted or blocked."""
     Release: _aio.UnaryUnaryMultiCallable[_policy_pb2.Released, _policy_pb2.Ack]  # type: ignore[assignment]
     """When a sale's capacity comes back."""
+    LearnAll: _aio.UnaryUnaryMultiCallable[_policy_pb2.MarketBatch, _policy_pb2.Ack]  # type: ignore[assignment]
+    """In place of both. Take its replies before its releases."""
     Exchange: _aio.StreamStreamMultiCallable[_policy_pb2.MarketBatch, _policy_pb2.Quotes]  # type: ignore[assignment]
     Finish: _aio.UnaryUnaryMultiCallable[_policy_pb2.Ack, _policy_pb2.Ack]  # type: ignore[assignment]
 
@@ -205,6 +221,14 @@ class PricingServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_policy_pb2.Ack, _abc.Awaitable[_policy_pb2.Ack]]:
         """When a sale's capacity comes back."""
+
+    @_abc_1.abstractmethod
+    def LearnAll(
+        self,
+        request: _policy_pb2.MarketBatch,
+        context: _ServicerContext,
+    ) -> _typing.Union[_policy_pb2.Ack, _abc.Awaitable[_policy_pb2.Ack]]:
+        """In place of both. Take its replies before its releases."""
 
     @_abc_1.abstractmethod
     def Exchange(

@@ -207,6 +207,7 @@ class Status(_message.Message):
     LOG_FIELD_NUMBER: _builtins.int
     LOST_OUTCOMES_FIELD_NUMBER: _builtins.int
     WAITING_OUTCOMES_FIELD_NUMBER: _builtins.int
+    DISCARDED_LATE_S_FIELD_NUMBER: _builtins.int
     time_s: _builtins.float
     """everything due before this has been handled"""
     rows: _builtins.bytes
@@ -237,6 +238,8 @@ class Status(_message.Message):
     """that a user's server wanted, and did not take"""
     waiting_outcomes: _builtins.int
     """for that server to take them"""
+    discarded_late_s: _builtins.float
+    """the most lateness among messages whose tasks had timed out"""
     @_builtins.property
     def loads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Load]: ...
     @_builtins.property
@@ -264,10 +267,11 @@ class Status(_message.Message):
         log: _abc.Iterable[_builtins.str] | None = ...,
         lost_outcomes: _builtins.int = ...,
         waiting_outcomes: _builtins.int = ...,
+        discarded_late_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_s", b"cpu_s", "created_until_s", b"created_until_s", "drained", b"drained", "dropped", b"dropped", "host", b"host", "in_flight", b"in_flight", "loads", b"loads", "log", b"log", "lost_outcomes", b"lost_outcomes", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "run_error", b"run_error", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s", "waiting_outcomes", b"waiting_outcomes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_s", b"cpu_s", "created_until_s", b"created_until_s", "discarded_late_s", b"discarded_late_s", "drained", b"drained", "dropped", b"dropped", "host", b"host", "in_flight", b"in_flight", "loads", b"loads", "log", b"log", "lost_outcomes", b"lost_outcomes", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "run_error", b"run_error", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s", "waiting_outcomes", b"waiting_outcomes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -35,7 +35,8 @@ OFFLOADING_EVENTS = [
 
 def rows_and_events(scenario, injected=()):
     """Each event is injected half a second before its start, which is a second after the last's."""
-    runtime, nodes = assembled(scenario, PolicyRunner(registry.create(scenario)))
+    on_one_host = scenario.model_copy(update={"clock": "virtual"})
+    runtime, nodes = assembled(on_one_host, PolicyRunner(registry.create(scenario)))
     aggregator, chunks = new_aggregator(scenario), []
     runtime.start()
     for time_s, event in [*enumerate(injected, 2), (60, None)]:

@@ -156,6 +156,7 @@ def test_each_rsu_has_its_own_load_and_very_many_are_grouped():
             "duration": "4 s",
             "warmup": 0,
             "scale": 2,
+            "clock": "virtual",
             "policy": "fixed",
         }
         scenario = scenario_file.load("highway", (settings | more).items())

@@ -19,7 +19,7 @@ def undecided(rows):
     return np.char.startswith(rows["outcome"], "decision")
 
 
-@FORMS
+@pytest.mark.parametrize("form", [[], ["--learn-all"], ["--streaming"]], ids=str)
 def test_errors_on_every_twentieth_call_are_counted_by_code(form):
     with python_server("--fail-every", "20", *form) as server:
         summary = vecbed.run(policy=server.url, **QUICK).summary
@@ -31,6 +31,7 @@ def test_errors_on_every_twentieth_call_are_counted_by_code(form):
     learned = sorted(each.task_id for each in calls(server, "learn"))
     assert learned == rows["task_id"][~undecided(rows)].tolist()
     assert (len(calls(server, "prepare")), len(calls(server, "finish"))) == (1, 1)
+    assert (calls(server, "learn")[0].detail == "all") == (form == ["--learn-all"])
     assert "INTERNAL" in Path("out/run.log").read_text()
     assert_accounted_for("out")
 

@@ -19,6 +19,7 @@ from vecbed_proto import policy_pb2_grpc as services
 parser = argparse.ArgumentParser()
 parser.add_argument("--port", default="0")
 parser.add_argument("--streaming", action="store_true")
+parser.add_argument("--learn-all", action="store_true")
 parser.add_argument("--fail-every", type=int)
 parser.add_argument("--recycle-ms", type=int)
 parser.add_argument("--stall-at", type=float, help="of model time, for 2 s, once")
@@ -58,7 +59,7 @@ class Faulty(services.OffloadingServicer):
         await self.admit(context)
         self.setup = setup
         print("prepare", 0, 0, setup.run_id, file=self.calls)
-        return pb.Ready(streaming=flags.streaming)
+        return pb.Ready(streaming=flags.streaming, learn_all=flags.learn_all)
 
     async def Decide(self, request, context):
         await self.admit(context)
@@ -71,6 +72,11 @@ class Faulty(services.OffloadingServicer):
 
     async def Learn(self, outcome, context):
         self.note("learn", outcome.request)
+        return pb.Ack()
+
+    async def LearnAll(self, batch, context):
+        for outcome in batch.outcomes:
+            self.note("learn", outcome.request, "all")
         return pb.Ack()
 
     async def Exchange(self, batches, context):

@@ -27,6 +27,7 @@ class Progress:
     log: Sequence[str] = ()
     lost_outcomes: int = 0
     waiting_outcomes: int = 0
+    discarded_late_s: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -150,7 +150,7 @@ def _claim(out: storage.Out, scenario: Scenario) -> Path:
 def _serve(
     options: RunOptions, scenario: Scenario, cleanup: contextlib.ExitStack
 ) -> Metrics | None:
-    if scenario.clock != "live" and options.metrics_port is options.metrics_host is None:
+    if scenario.clock != "live" and options.metrics_port is None and options.metrics_host is None:
         return None
     from vecbed_services.metrics.exporter import Metrics
 

@@ -53,7 +53,8 @@ def with_event(scenario: Scenario, given: Any, earliest_s: float) -> Scenario:
     event = {"at": earliest} | {str(key).lower(): value for key, value in given.items()}
     settings = scenario.model_dump() | {"arrivals": None}
     try:
-        checked = scenario_file.load(settings, [("events", [*settings["events"], event])], False)
+        events = [*(each.model_dump() for each in scenario.events), event]
+        checked = scenario_file.load(settings, [("events", events)], read_inputs=False)
     except InputError as error:
         raise InputError(re.sub(r"(?m)^events\.\d+(\.|: )", "", str(error))) from None
     added = checked.events[-1]

@@ -7,10 +7,13 @@ from vecbed_orchestrator.market.guard import offer_of
 from vecbed_orchestrator.market.policy import MarketSetup, MarketView, Reply
 from vecbed_orchestrator.market.user_policy import PricingPolicy
 from vecbed_orchestrator.runners.remote.calls import OutcomeCall, Service
-from vecbed_orchestrator.runners.remote.proxy import Asked, Proxy, fields_of
-from vecbed_proto import policy_pb2
+from vecbed_orchestrator.runners.remote.encoder import Encoder
+from vecbed_orchestrator.runners.remote.proxy import Asked, Proxy
+from vecbed_proto import policy_pb2 as pb
 
-pb: Any = policy_pb2  # its stubs do not know that a mapping can stand for a message
+_REQUEST, _REPLY, _RELEASED, _BATCH = (
+    Encoder(x.DESCRIPTOR) for x in (pb.MarketRequest, pb.Reply, pb.Released, pb.MarketBatch)
+)
 
 
 class RemotePricing(Proxy, PricingPolicy):
@@ -18,22 +21,14 @@ class RemotePricing(Proxy, PricingPolicy):
         "Pricing",
         "Offer",
         pb.Quote,
-        pb.MarketBatch,
+        _REQUEST,
+        _BATCH,
         pb.Quotes,
         {"Learn": "replies", "Release": "releases"},
     )
 
     def prepare(self, setup: MarketSetup) -> None:
-        message = pb.MarketSetup(
-            apps=[fields_of(pb.MarketApp, app) for app in setup.apps],
-            cells=setup.cells,
-            compute_gips=setup.compute_gips,
-            bandwidth_mhz=setup.bandwidth_mhz,
-            least=fields_of(pb.Terms, setup.least),
-            most=fields_of(pb.Terms, setup.most),
-            seed=setup.seed,
-        )
-        self.open(message, setup.topology)
+        self.open(pb.MarketSetup, setup)
 
     def offer(self, arrival: Arrival, view: MarketView) -> Offer | None:
         who, [answer] = self.ask([(arrival, view)])
@@ -46,29 +41,25 @@ class RemotePricing(Proxy, PricingPolicy):
         self._tell(reply, held_s)
 
     def request(self, subject: Arrival, view: MarketView) -> Asked:
-        arrival, seen = fields_of(pb.Arrival, subject), fields_of(pb.MarketView, view)
-        region = subject.rsu // len(self.topology.rsus)
-        return Asked(pb.MarketRequest(arrival=arrival, view=seen), region)
+        request = _REQUEST.encode(None, {"arrival": subject, "view": view})
+        return Asked(request, subject.rsu // len(self.topology.rsus))
 
     def converted(self, message: Any, who: str) -> Offer | None:
-        return Offer(**fields_of(pb.Terms, message.terms)) if message.HasField("terms") else None
+        terms = message.terms
+        offer = Offer(terms.compute_gips, terms.bandwidth_mhz, terms.price)
+        return offer if message.HasField("terms") else None
 
     def _tell(self, reply: Reply, held_s: float | None) -> None:
         if not self.pool.wants_outcomes():
             return
         asked = reply.view.note or self.request(reply.arrival, reply.view)  # if it was blocked
         assert isinstance(asked, Asked)
-        method, message = (
-            "Learn",
-            pb.Reply(
-                request=asked.request,
-                terms=reply.offer and fields_of(pb.Terms, reply.offer),
-                note=pb.Quote.FromString(asked.answer).note,
-                accepted=reply.accepted,
-                cause=reply.cause,
-                revenue=reply.revenue,
-            ),
-        )
+        note = pb.Quote.FromString(asked.answer).note
+        given = {"request": asked.request, "terms": reply.offer, "note": note}
+        method, message = "Learn", _REPLY.encode(reply, given)
         if held_s is not None:
-            method, message = "Release", pb.Released(reply=message, held_s=held_s)
+            method, message = (
+                "Release",
+                _RELEASED.encode(None, {"reply": message, "held_s": held_s}),
+            )
         self.pool.tell(OutcomeCall(method, asked.region, message), asked.replica)

@@ -1,5 +1,6 @@
 """When data reached a socket, by the kernel's own stamp."""
 
+import contextlib
 import socket
 import struct
 from time import perf_counter, time_ns
@@ -25,6 +26,11 @@ class StampedSocket(socket.socket):
 
     def __del__(self) -> None:
         self.detach()
+
+    def cork(self, is_on: bool) -> None:
+        """What is written to a corked socket leaves together, when it is uncorked."""
+        with contextlib.suppress(OSError):  # its owner has closed it
+            self.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, is_on)
 
     def peek(self) -> bool:
         """Call it before the socket is read. False if the peer has gone, and left nothing."""

@@ -20,8 +20,8 @@ from vecbed_proto.client.status import (
 
 _PREFIX_BYTES: Final = 5  # whether the message is compressed, and its size
 # A name with no value takes out a header that libcurl would add.
-_HEADERS: Final = ["content-type: application/grpc", "te: trailers", "user-agent: vecbed"]
-_HEADERS.extend(["accept:", "content-length:", "expect:"])
+_HEADERS: Final = ["content-type: application/grpc", "te: trailers"]
+_HEADERS.extend(["accept:", "user-agent:", "content-length:", "expect:"])
 _NOT_ONE_MESSAGE: Final = Status(INTERNAL, "the response was not one whole message", MALFORMED)
 
 
@@ -165,14 +165,14 @@ class Channel:
     def __init__(self, address: Address, token: str | None) -> None:
         self.connections: Final = Connections(address, self._deliver)
         self._headers: Final = _HEADERS + ([f"authorization: Bearer {token}"] if token else [])
-        self._by_timeout: Final[dict[float, list[str]]] = {}
+        self._by_timeout: Final = {0.0: self._headers}
         self._spare: Final[dict[str, list[_Unary]]] = {}
         self._streams: list[Stream] = []
 
     def start(
         self, call: Call, method: str, message: bytes, timeout_s: float, traceparent: str = ""
     ) -> None:
-        """It is sent by the next `connections.run`."""
+        """It is sent when `connections` next runs. A `timeout_s` of 0 is none."""
         spare = self._spare.get(method)
         if spare is None:
             spare = self._spare[method] = []

@@ -56,11 +56,14 @@ class Transfer:
 
 @final
 class Connections:
-    """`after_reading` is told when the data that has just been read had come."""
+    """Another is opened for each hundred transfers at once, or fewer if the server says so.
+
+    `after_reading` is told when the data that has just been read had come.
+    """
 
     def __init__(self, address: Address, after_reading: Callable[[float], None]) -> None:
         self.opened = 0  # connections
-        self.hung_up = False  # the server has dropped one without a word
+        self.hung_up = False  # the server has dropped an idle one without a word
         self.unread = False  # it has sent something on an idle one
         self.transfers: Final[dict[Any, Transfer]] = {}  # by handle, the oldest first
         self._address: Final = address
@@ -108,7 +111,8 @@ class Connections:
         for descriptor, ready in events:
             stamped = self._sockets.get(descriptor)
             if stamped is not None and ready & select.EPOLLIN and not stamped.peek():
-                self.hung_up = True
+                # Of the rest, either a transfer fails or libcurl was closing it already.
+                self.hung_up |= descriptor in self._idle
         for descriptor, ready in events:
             if descriptor in self._idle:
                 self.unread = True
@@ -124,14 +128,20 @@ class Connections:
             self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
             self._collect(perf_counter())
 
+    def run_together(self) -> float:
+        """The same, in few packets, which spares both ends. Returns when they left."""
+        corked = self._open_sockets()
+        for stamped in corked:
+            stamped.cork(True)
+        try:
+            self.run()
+            return perf_counter()
+        finally:
+            for stamped in corked:
+                stamped.cork(False)
+
     def is_connected(self) -> bool:
-        """Whether it has a connection, while it has no transfer."""
-        for descriptor in list(self._sockets):
-            try:
-                self._epoll.modify(descriptor, _WANTED[pycurl.POLL_REMOVE])
-            except OSError:
-                del self._sockets[descriptor]
-        return bool(self._sockets)
+        return bool(self._open_sockets())
 
     def close(self) -> list[Transfer]:
         """Returns those that had not ended."""
@@ -140,6 +150,15 @@ class Connections:
         self._multi.close()
         self._epoll.close()
         return left
+
+    def _open_sockets(self) -> list[StampedSocket]:
+        """A descriptor that libcurl has closed may by now be someone else's."""
+        for descriptor in self._idle & self._sockets.keys():
+            try:
+                self._epoll.modify(descriptor, _WANTED[pycurl.POLL_REMOVE])
+            except OSError:
+                del self._sockets[descriptor]
+        return list(self._sockets.values())
 
     def _collect(self, arrived_s: float) -> None:
         _, done, failed = self._multi.info_read()

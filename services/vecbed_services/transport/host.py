@@ -4,7 +4,7 @@ import asyncio
 import gc
 import json
 import traceback
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 from math import inf
 from time import monotonic, process_time
@@ -57,6 +57,7 @@ class Host:
         self._error: Exception | None = None
         self._connected = self._started = False
         self._finish_s = inf
+        self._early_log: Sequence[str] = []
 
     async def serve(self, nodes: Hosted, ip: str, port: int) -> str:
         """Listen, and return the address. Port 0 takes a free one."""
@@ -128,7 +129,7 @@ class Host:
             self._connected = True
             runtime.time_s = peers.from_s
             runtime.start()
-            self._nodes.progress(read_loads=True)  # so that loads are metered from now
+            self._early_log = self._nodes.progress(read_loads=True).log  # loads count from now
             # A full collection over the imports and the nodes would stall the host mid-run.
             gc.freeze()
         return pb.Unreached()
@@ -200,6 +201,11 @@ class Host:
         before_s, self._cpu_s = self._cpu_s, process_time()
         loads = [load._asdict() for load in progress.loads]
         progress.cpu_s, progress.dropped = self._cpu_s - before_s, dropped
+        progress.discarded_late_s, self._runtime.discarded_late_s = (
+            self._runtime.discarded_late_s,
+            0.0,
+        )
         progress.output = self._output()
+        progress.log, self._early_log = [*self._early_log, *progress.log], []
         fields: dict[str, Any] = vars(progress) | {"loads": loads}
         return pb.Status(**fields)

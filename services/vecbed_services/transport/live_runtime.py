@@ -63,6 +63,7 @@ class LiveRuntime(Runtime):
         self.speed: Final = world.speed
         self.epoch_s = inf
         self.dropped = 0
+        self.discarded_late_s = 0.0
         self._apps: Final[list[Any]] = cast(Any, world).apps
         self._host_of: Final = vec[i64](host_of)
         self._drop_lateness_s: Final = max(FAITHFUL_LATENESS_S, world.decision_timeout_s / 4)
@@ -84,6 +85,7 @@ class LiveRuntime(Runtime):
     def discard(self, message: TaskMessage) -> None:
         # The task's row cannot show this lateness, as it was written at the time-out. If it was
         # enough to have caused the time-out, the fault is ours and not the policy's.
+        self.discarded_late_s = max(self.discarded_late_s, message.lateness_s)
         if message.lateness_s > self._drop_lateness_s:
             self.dropped += 1
 

@@ -33,10 +33,10 @@ class Lateness:
         for index, each_s in zip(bins.tolist(), worst_s.tolist(), strict=True):
             self._worst_s[index] = max(self._worst_s[index], each_s)
 
-    def add_stall(self, from_s: float, until_s: float) -> None:
-        """A task that timed out meanwhile has no row to show it."""
-        times_s = np.arange(from_s, until_s, _BIN_S)
-        self.add(times_s, np.full(len(times_s), until_s - from_s))
+    def add_unseen(self, until_s: float, lateness_s: float) -> None:
+        """Of tasks that timed out before then, and so have no row that shows it."""
+        times_s = np.arange(max(0.0, until_s - lateness_s - _BIN_S), until_s, _BIN_S)
+        self.add(times_s, np.full(len(times_s), lateness_s))
 
     def around(self, created_s: Array) -> Array:
         bins, which = np.unique((created_s / _BIN_S).astype(int), return_inverse=True)

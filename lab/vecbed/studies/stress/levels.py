@@ -21,7 +21,6 @@ from vecbed_core.physical.outcomes import STATUS_NAMES
 
 LEAD_IN_S = 2.0  # at the first level's rate, and not counted
 MOST_BEHIND_S = 1.0  # of outcomes that wait for the server to take them
-_STALL_S = 0.45  # between two statuses of a host, which come five times a second or more
 _UNDECIDED = {
     "timeouts_pct": "decision_timeout",
     "shed_pct": "decision_shed",
@@ -133,15 +132,14 @@ class LevelMonitor:
             self._judge_next()
 
     def _follow(self, progress: Progress) -> None:
-        before_s, now_s = self._hosts_s.get(progress.host, 0.0), progress.time_s
-        self._hosts_s[progress.host] = now_s
-        if now_s - before_s > _STALL_S:
-            self._lateness.add_stall(before_s, now_s)
+        self._hosts_s[progress.host] = now_s = progress.time_s
+        if progress.discarded_late_s:
+            self._lateness.add_unseen(now_s, progress.discarded_late_s)
         level = min(len(self._levels), int(np.searchsorted(self._edges_s, now_s))) - 1
         if level >= 0:
             self._dropped[level] += progress.dropped
             self._lost_outcomes[level] += progress.lost_outcomes
-            self._waiting[level] = max(self._waiting[level], progress.waiting_outcomes)
+            self._waiting[level] = max(int(self._waiting[level]), progress.waiting_outcomes)
 
     def _assign_blame(self, until_s: float) -> None:
         slow = np.hstack(self._slow)
@@ -176,7 +174,7 @@ class LevelMonitor:
             "closed_routes": self._count(index, "route_closed"),
             "lost_outcomes": int(self._lost_outcomes[index]),
             "outcomes_behind_s": float(self._waiting[index] / self._levels[index].rate),
-            "failure_pct": mean(100 * (tasks - counts[0]), tasks),
+            "failure_pct": mean(100 * (tasks - int(counts[0])), tasks),
             self._objective.figure: mean(self._sums[index], tasks),
         }
 
@@ -189,9 +187,9 @@ class LevelMonitor:
             "outcomes": figures["outcomes_behind_s"] / MOST_BEHIND_S,
             "closed_routes": 2.0 * bool(figures["closed_routes"]),
         }
-        # What the testbed held until it was of no use, or sent in a burst, is not counted.
-        their_undecided = max(0, self._their_timeouts[index] - dropped)
-        their_undecided += max(0, self._count(index, "decision_shed") - self._late[index])
+        their_undecided = int(self._their_timeouts[index])
+        # A server may shed a burst of requests that the testbed has held back.
+        their_undecided += max(0, self._count(index, "decision_shed") - int(self._late[index]))
         their_undecided += self._count(index, "decision_error")
         # If most requests are late, the testbed has not kept up the rate.
         ours = (figures["lateness_ms"] or {}).get("p50", 0) / 1000 / FAITHFUL_LATENESS_S
@@ -199,7 +197,7 @@ class LevelMonitor:
         broken = {
             "closed_routes": strains["closed_routes"] > 1,
             "undecided": their_undecided > limits.undecided * asked,
-            "p99": self._their_slow[index] - dropped > 0.01 * asked,
+            "p99": self._their_slow[index] > 0.01 * asked,
             "outcomes": strains["outcomes"] > 1 >= ours,
         }
         over = [name for name, is_broken in broken.items() if is_broken]

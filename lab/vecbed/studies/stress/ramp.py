@@ -92,7 +92,7 @@ def _steady(levels: list[Figures]) -> list[Figures]:
 
     def is_mishap(level: Figures) -> bool:
         is_far = level["verdict"] == "testbed" or level["strain"] >= 2
-        return is_far and level["target_rate"] <= _highest_held(level, levels)
+        return bool(is_far and level["target_rate"] <= _highest_held(level, levels))
 
     kept = [level for level in levels if not is_mishap(level)]
     return sorted(kept, key=lambda level: level["target_rate"])

@@ -20,7 +20,7 @@ class BlockingPool(Pool):
         super().__init__(deployment, service)
         self._answers: dict[int, Any] = {}
 
-    def open(self, setup: Any) -> None:
+    def open(self, setup: bytes) -> None:
         super().open(setup)
         for replica in self.replicas:
             replica.in_turn = True

@@ -104,8 +104,8 @@ def _tls(options: Mapping[str, Any]) -> Tls:
     assert ca is not None
     if cert is not None:
         try:
-            paths = (Path(files[each]).expanduser() for each in ("cert", "key"))
-            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_cert_chain(*paths, password="")
+            own, private = (Path(str(files[each])).expanduser() for each in ("cert", "key"))
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_cert_chain(own, private, password="")
         except ssl.SSLError:
             raise InputError(
                 f"{_KEY}.key: it must be the private key of cert, with no passphrase."

@@ -143,7 +143,7 @@ class LivePool(Pool):
 
     def changed(self, replica: Replica) -> None:
         if replica.form is not None:
-            self._say(f"Prepared {replica.who}{' again' if replica.prepares > 1 else ''}")
+            self._say(f"Prepared {replica.who}")
         elif not replica.failed_prepares:
             self._say(f"Lost {replica.who}: {described(replica.why_down)}")
         for each in self.replicas:

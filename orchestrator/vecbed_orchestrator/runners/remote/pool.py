@@ -1,7 +1,7 @@
 """A server's replicas, and which of them each region's calls go to."""
 
 import contextlib
-from typing import Any, Final
+from typing import Final
 
 from vecbed_core.errors import PolicyError
 from vecbed_orchestrator.runners.remote.calls import OutcomeCall, RequestCall, Service, described
@@ -15,8 +15,8 @@ class Pool(Client):
         super().__init__(deployment, service)
         self.replicas: Final[list[Replica]] = []
 
-    def open(self, setup: Any) -> None:
-        self.setup = setup.SerializeToString()
+    def open(self, setup: bytes) -> None:
+        self.setup = setup
         self.replicas.extend([Replica(self, address) for address in self.deployment.addresses])
 
     def replica_for(self, region: int) -> Replica:

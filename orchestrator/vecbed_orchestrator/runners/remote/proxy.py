@@ -4,10 +4,10 @@ from typing import Any, ClassVar, Final, final
 from uuid import uuid4
 
 from vecbed_core.errors import PolicyError
-from vecbed_core.physical.topology import Topology
 from vecbed_orchestrator.runners.remote.blocking import BlockingPool
 from vecbed_orchestrator.runners.remote.calls import RequestCall, Service
 from vecbed_orchestrator.runners.remote.deployment import Deployment
+from vecbed_orchestrator.runners.remote.encoder import Encoder
 from vecbed_orchestrator.runners.remote.pool import Pool
 from vecbed_orchestrator.runners.remote.replica import Replica
 
@@ -18,7 +18,7 @@ _NOTE_BYTES: Final = 4096
 class Asked:
     """A view's `note`: what the server was asked, and what it said."""
 
-    def __init__(self, request: Any, region: int) -> None:
+    def __init__(self, request: bytes, region: int) -> None:
         self.request: Final = request
         self.region: Final = region
         self.answer = b""
@@ -65,15 +65,7 @@ class Proxy:
     def finish(self) -> None:
         self.pool.finish()
 
-    def open(self, setup: Any, topology: Topology) -> None:
-        self.topology = topology
-        setup.run_id = self.run_id
-        setup.topology.regions, setup.topology.vehicles = topology.regions, topology.vehicles
-        for site in topology.rsus:
-            setup.topology.rsus.add(**site._asdict())
-        self.pool.open(setup)
-
-
-def fields_of(kind: Any, source: object) -> dict[str, Any]:
-    """The attributes of `source` that this kind of message has fields for."""
-    return {name: getattr(source, name) for name in kind.DESCRIPTOR.fields_by_name}
+    def open(self, kind: Any, setup: Any) -> None:
+        """`kind` is the contract's message for this setup."""
+        self.topology = setup.topology
+        self.pool.open(Encoder(kind.DESCRIPTOR).encode(setup, {"run_id": self.run_id}))

@@ -105,7 +105,7 @@ class Replica(Sender):
         self._channel = self._new_channel()
         self._prepare_s = 0.0  # when to try next
         self._probe_s = 0.0
-        self._finishing = self._has_decided = False
+        self._streaming = self._finishing = self._has_decided = False
         self._unanswered_since_s = inf
         self._errors = 0  # in a row
         self._errors_since_s = 0.0
@@ -194,7 +194,7 @@ class Replica(Sender):
             self._unanswered_since_s = inf
         if form is self.form and (
             status.origin in (BROKEN, UNREACHED)
-            or (method not in self.service.feedback and self._ends_a_spell(status))
+            or (method in (self.service.question, "Exchange") and self._ends_a_spell(status))
         ):
             self._go_down(status)
         for call in calls:
@@ -269,7 +269,9 @@ class Replica(Sender):
             ready = self.parsed(policy_pb2.Ready, answer)
             self.wanted.clear()
             self.wanted.update(() if ready.no_outcomes else self.service.feedback)
-            self._use(StreamingForm if ready.streaming else UnaryForm)
+            self.takes_batches = ready.learn_all
+            self._streaming = ready.streaming
+            self._open_form()
             self.failed_prepares, self.prepares = 0, self.prepares + 1
             self._channel.connections.hung_up = False
         else:
@@ -293,8 +295,9 @@ class Replica(Sender):
         self._channel.start(_Control(then), path, message, self.watchdog_s)
         self._channel.connections.run()
 
-    def _use(self, kind: type[Form]) -> None:
-        self.form = kind(self, self._channel)
+    def _open_form(self) -> None:
+        channel = self._channel
+        self.form = StreamingForm(self, channel) if self._streaming else UnaryForm(self, channel)
 
     def _leave_channel(self, close_s: float) -> None:
         """The way to be rid of calls that the server will never end, without resetting each."""
@@ -302,7 +305,7 @@ class Replica(Sender):
         self._channel = self._new_channel()
         if self.form is not None:
             self.form.close()
-            self._use(type(self.form))
+            self._open_form()
 
     def _new_channel(self) -> Channel:
         channel = Channel(self._address, self._client.deployment.token)

@@ -24,6 +24,8 @@ from vecbed_orchestrator.runners.remote.replica import Replica
 from vecbed_proto.client.channel import Channel
 
 _UPKEEP_S = 0.01
+_FEW_CALLS = 8
+_GATHER_S = 3e-6  # for each open call
 
 
 class RemoteRunner(PolicyRunner):
@@ -41,6 +43,7 @@ class RemoteRunner(PolicyRunner):
         self._act, self._trace_ids, self._speed = act, trace_ids, scenario.speed
         self._loop = asyncio.get_running_loop()
         self._is_planned = False
+        self._channels: set[Channel] = set()
         self._proxy: Proxy = registry.proxy_of(scenario, deployment)
         deadline_s = (scenario.timeouts.decision_s - 2 * scenario.control.latency_s) / self._speed
         self._pool = LivePool(
@@ -60,13 +63,14 @@ class RemoteRunner(PolicyRunner):
         request = self._proxy.call_for(subject, view, pending)
         if self._trace_ids is not None and self._trace_ids.is_sampled(request.task_id):
             request.traceparent = self._trace_ids.traceparent(request.task_id)
-            request.message.traceparent = request.traceparent
+            # Two messages joined are read as one.
+            extra = {"traceparent": request.traceparent}
+            request.message += self._pool.service.request.encode(None, extra)
         self._pool.submit(request)
         self._plan_exchange()
 
     def submit_feedback(self, pending: PendingDecision, feedback: Message) -> None:
-        self.learn(pending, feedback)
-        self._plan_exchange()
+        self.learn(pending, feedback)  # it goes with the next request, or the next upkeep
 
     def add_to(self, progress: Progress) -> None:
         pool = self._pool
@@ -96,9 +100,23 @@ class RemoteRunner(PolicyRunner):
 
     def _watch(self, channel: Channel, is_open: bool) -> None:
         if is_open:
-            self._loop.add_reader(channel.connections.fileno(), self._exchange)
+            self._channels.add(channel)
+            self._listen_to(channel)
         else:
+            self._channels.remove(channel)
             self._loop.remove_reader(channel.connections.fileno())
+
+    def _listen_to(self, channel: Channel) -> None:
+        if channel in self._channels:
+            self._loop.add_reader(channel.connections.fileno(), self._on_readable, channel)
+
+    def _on_readable(self, channel: Channel) -> None:
+        """Each reading costs libcurl a look at every open call, so of many it lets some gather."""
+        self._exchange()
+        calls = len(channel.connections.transfers)
+        if channel in self._channels and calls > _FEW_CALLS:
+            self._loop.remove_reader(channel.connections.fileno())
+            self._loop.call_later(max(0.001, calls * _GATHER_S), self._listen_to, channel)
 
     def _settle(self, request: RequestCall, answer: Any, by: Replica | int, held_s: float) -> None:
         pending: PendingDecision = request.asker

@@ -5,11 +5,16 @@ from time import perf_counter
 from typing import Final, final
 
 from vecbed_core.errors import PolicyError
-from vecbed_orchestrator.runners.remote.calls import Form, OutcomeCall, RequestCall, Sender
+from vecbed_orchestrator.runners.remote.calls import (
+    BATCH_MESSAGES,
+    Form,
+    OutcomeCall,
+    RequestCall,
+    Sender,
+)
 from vecbed_proto.client.channel import Channel, Listener
 from vecbed_proto.client.status import OK, UNAVAILABLE, Status
 
-_BATCH_MESSAGES: Final = 400  # of each sort; with the longest notes that is under a server's 4 MiB
 _MOST_UNWRITTEN_BYTES: Final = 1 << 20  # then the rest wait, and requests among them may expire
 _MOST_REMEMBERED: Final = 200_000
 _ENDED_EARLY: Final = Status(UNAVAILABLE, "it ended the stream before the run was over")
@@ -66,17 +71,13 @@ class _Exchange(Listener):
 
     def write_batch(self) -> None:
         sender: Final = self._sender
-        service, waiting = sender.service, sender.requests
+        waiting = sender.requests
         # A request must not overtake the outcomes that came before it.
-        count = len(waiting) if len(sender.outcomes) <= _BATCH_MESSAGES else 0
-        requests = [waiting.popleft() for _ in range(min(count, _BATCH_MESSAGES))]
-        batch = service.batch(requests=[request.message for request in requests])
-        lists = {method: getattr(batch, field) for method, field in service.feedback.items()}
-        for _ in range(min(len(sender.outcomes), _BATCH_MESSAGES)):
-            outcome = sender.outcomes.popleft()
-            lists[outcome.method].append(outcome.message)
-            self._unconfirmed.append(outcome)
-        data, now_s = batch.SerializeToString(), perf_counter()
+        count = len(waiting) if len(sender.outcomes) <= BATCH_MESSAGES else 0
+        requests = [waiting.popleft() for _ in range(min(count, BATCH_MESSAGES))]
+        data, outcomes = sender.batch_of(requests)
+        self._unconfirmed.extend(outcomes)
+        now_s = perf_counter()
         self._expire(now_s - sender.request_timeout_s)
         for request in requests:
             request.sent_s = request.sent_s or now_s

@@ -1,15 +1,17 @@
-"""The unary form: a call for each request, and one for each outcome."""
+"""The unary form: a call for each request, and one for each outcome or for each batch of them."""
 
 from time import perf_counter
 from typing import Final, final
 
 from vecbed_orchestrator.runners.remote.calls import Form, OutcomeCall, RequestCall, Sender
-from vecbed_proto.client.channel import Channel
+from vecbed_proto.client.channel import Call, Channel
 from vecbed_proto.client.status import OK, Status
 
 MOST_CALLS: Final = 4096  # open at once; any more wait for the server
-_MOST_OUTCOME_CALLS: Final = 256
-_AT_A_TIME: Final = 16  # so that a request's clock starts just before it is written
+_MOST_OUTCOMES: Final = 512  # in open calls
+_AT_A_TIME: Final = 200
+# Outcomes go apart from requests, and less often, so that few answers wait behind them.
+_OUTCOME_GAP_S: Final = 0.01
 
 
 @final
@@ -17,19 +19,27 @@ class UnaryForm(Form):
     def __init__(self, sender: Sender, channel: Channel) -> None:
         super().__init__(sender, channel)
         service = sender.service
-        self._paths: Final = {name: service.path(name) for name in service.feedback}
+        self.open_outcomes = 0
+        self._paths: Final = {name: service.path(name) for name in [*service.feedback, "LearnAll"]}
         self._question: Final = service.path(service.question)
-        self._outcome_calls = 0
+        self._outcomes_due_s = 0.0
 
     def send(self) -> None:
-        if not self.sender.in_turn:
+        sender: Final = self.sender
+        if sender.in_turn:
+            self._send_outcomes(1)
+            if not self.open_outcomes:
+                self._send_requests()
+        elif sender.requests and len(sender.outcomes) < _MOST_OUTCOMES // 2:
             self._send_requests()
-        self._send_outcomes()
-        if self.sender.in_turn and not self._outcome_calls:
+        else:
             self._send_requests()
+            if sender.outcomes and perf_counter() >= self._outcomes_due_s:
+                self._send_outcomes(_MOST_OUTCOMES)
+                self._outcomes_due_s = 0.0 if sender.outcomes else perf_counter() + _OUTCOME_GAP_S
 
     def is_busy(self) -> bool:
-        return self._outcome_calls > 0
+        return self.open_outcomes > 0
 
     def request_ended(
         self, request: RequestCall, status: Status, answer: bytes, arrived_s: float
@@ -40,39 +50,51 @@ class UnaryForm(Form):
         else:
             sender.failed(self, sender.service.question, status, [request], arrived_s)
 
-    def outcome_ended(self, outcome: OutcomeCall, status: Status) -> None:
-        self._outcome_calls -= 1
-        if status.code == OK:
-            self.sender.delivered()
-        else:
-            self.sender.failed(self, outcome.method, status, [outcome], perf_counter())
-
     def _send_requests(self) -> None:
         waiting, connections = self.sender.requests, self.channel.connections
+        timeout_s = self.sender.request_timeout_s
         while waiting and len(connections.transfers) < MOST_CALLS:
             started = [waiting.popleft() for _ in range(min(len(waiting), _AT_A_TIME))]
-            for request in started:
-                request.form = self
-                message, timeout_s = (
-                    request.message.SerializeToString(),
-                    self.sender.request_timeout_s,
-                )
-                self.channel.start(request, self._question, message, timeout_s, request.traceparent)
             now_s = perf_counter()
+            fresh = [request for request in started if not request.sent_s]
             for request in started:
-                request.sent_s = request.sent_s or now_s
-            connections.run()
+                request.form, request.sent_s = self, request.sent_s or now_s
+                self.channel.start(
+                    request, self._question, request.message, timeout_s, request.traceparent
+                )
+            now_s = connections.run_together()
+            for request in fresh:
+                request.sent_s = now_s
             if waiting:
                 connections.read()
 
-    def _send_outcomes(self) -> None:
+    def _send_outcomes(self, most: int) -> None:
         sender: Final = self.sender
-        most = 1 if sender.in_turn else _MOST_OUTCOME_CALLS
-        while sender.outcomes and self._outcome_calls < most:
-            outcome = sender.outcomes.popleft()
-            if outcome.method in sender.wanted:
-                outcome.form = self
-                self._outcome_calls += 1
-                path, message = self._paths[outcome.method], outcome.message.SerializeToString()
-                self.channel.start(outcome, path, message, sender.watchdog_s)
-        self.channel.connections.run()
+        while sender.outcomes and self.open_outcomes < most:
+            if sender.takes_batches:
+                message, outcomes = sender.batch_of([])
+                method = "LearnAll"
+            else:
+                outcomes = [sender.outcomes.popleft()]
+                method, message = outcomes[0].method, outcomes[0].message
+                if method not in sender.wanted:
+                    continue
+            self.channel.start(_Delivery(self, method, outcomes), self._paths[method], message, 0.0)
+        self.channel.connections.run_together()
+
+
+@final
+class _Delivery(Call):
+    def __init__(self, form: UnaryForm, method: str, outcomes: list[OutcomeCall]) -> None:
+        self._form: Final = form
+        self._method: Final = method
+        self._outcomes: Final = outcomes
+        form.open_outcomes += len(outcomes)
+
+    def ended(self, status: Status, answer: bytes, arrived_s: float) -> None:
+        form: Final = self._form
+        form.open_outcomes -= len(self._outcomes)
+        if status.code == OK:
+            form.sender.delivered()
+        else:
+            form.sender.failed(form, self._method, status, [*self._outcomes], arrived_s)
