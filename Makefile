@@ -66,7 +66,7 @@ lock:
 		--no-annotate pyproject.toml -o requirements.lock $(ARGS)
 
 clean:
-	rm -rf $(VENV) .venv-dev build *.egg-info
+	rm -rf $(VENV) .venv-dev .venv-otel build *.egg-info
 
 # An environment of any other Python is replaced.
 $(VENV)/.created: .python-version

@@ -35,7 +35,7 @@ COMPILED = {
 }
 # These spend their time in libraries, or hold what must be pickled or subclassed.
 INTERPRETED = {"__init__", "configurations", "fitting", "posterior", "progress", "trainer"}
-INTERPRETED |= {"arrival", "deployment", "proxy", "runner", "trace_ids"}
+INTERPRETED |= {"arrival", "deployment", "proxy", "trace_ids"}
 # Told that these mean an error, the C compiler keeps their paths out of the hot code's way.
 COLD = """
 struct _object;

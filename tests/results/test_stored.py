@@ -111,6 +111,8 @@ def test_a_stress_test_has_the_keys_that_a_new_one_has():
     new = vecbed.stress(policy="fixed", shape="soak", rate=30, duration=1, hold=1, quiet=True)
     assert stored.keys() <= new.summary.keys()
     assert stored["runs"][0][0].keys() <= new.summary["runs"][0][0].keys()
+    levels = table(vecbed.compare(["stress", new], quiet=True) / "levels.csv")
+    assert [float(row["target_rate"]) for row in levels] == pytest.approx([30, 30, 30])
     assert repr(vecbed.Stress(Path("stress"), stored)).startswith("<Stress: ")
 
 

@@ -3,7 +3,7 @@
 Decision time holds none of the testbed's own delay. But a testbed that has been late then sends a
 burst, and the server's queue behind that is not the server's fault. Holding back arrivals by some
 time makes no answer later by more than that time. So a request is held against the server only if
-it is over the limit by more than the testbed was late around it.
+it is over the limit by more than the testbed had been late.
 """
 
 from collections import defaultdict
@@ -21,7 +21,7 @@ class Lateness:
     """The most that the testbed was late, over time, where that was more than is usual."""
 
     def __init__(self, reach_s: float) -> None:
-        """Lateness can bear on requests that were created within `reach_s` of it."""
+        """Lateness can bear on the requests that are created up to `reach_s` after it."""
         self._reach = ceil(reach_s / _BIN_S)
         self._worst_s: dict[int, float] = defaultdict(float)
 
@@ -40,7 +40,7 @@ class Lateness:
 
     def around(self, created_s: Array) -> Array:
         bins, which = np.unique((created_s / _BIN_S).astype(int), return_inverse=True)
-        offsets = range(-self._reach, self._reach + 1)
+        offsets = range(-self._reach, 2)
         worst_s = [max(self._worst_s.get(n + step, 0.0) for step in offsets) for n in bins.tolist()]
         return np.array(worst_s)[which]
 

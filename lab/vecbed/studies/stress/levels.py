@@ -21,6 +21,7 @@ from vecbed_core.physical.outcomes import STATUS_NAMES
 
 LEAD_IN_S = 2.0  # at the first level's rate, and not counted
 MOST_BEHIND_S = 1.0  # of outcomes that wait for the server to take them
+_STALL_S = 0.45  # between two statuses of a host, which come five times a second or more
 _UNDECIDED = {
     "timeouts_pct": "decision_timeout",
     "shed_pct": "decision_shed",
@@ -132,9 +133,10 @@ class LevelMonitor:
             self._judge_next()
 
     def _follow(self, progress: Progress) -> None:
-        self._hosts_s[progress.host] = now_s = progress.time_s
-        if progress.discarded_late_s:
-            self._lateness.add_unseen(now_s, progress.discarded_late_s)
+        now_s = progress.time_s
+        silent_s, self._hosts_s[progress.host] = now_s - self._hosts_s.get(progress.host, 0), now_s
+        if unseen_s := max(progress.discarded_late_s, silent_s * (silent_s > _STALL_S)):
+            self._lateness.add_unseen(now_s, unseen_s)
         level = min(len(self._levels), int(np.searchsorted(self._edges_s, now_s))) - 1
         if level >= 0:
             self._dropped[level] += progress.dropped
