@@ -81,7 +81,9 @@ def extensions() -> list:
     for module in modules:
         # Fused multiply-adds would round differently from interpreted Python.
         flags = ["-ffp-contract=off", "-Wno-error", "-include", str(header)]
-        flags += ["-fno-plt", "--param=max-inline-insns-auto=200"] * (sys.platform == "linux")
+        if sys.platform == "linux":
+            flags += ["-fno-plt", "--param=max-inline-insns-auto=200"]
+            flags += ["--param=inline-unit-growth=80", "--param=large-function-insns=20000"]
         module.extra_compile_args = [*module.extra_compile_args, *flags]
     return modules
 

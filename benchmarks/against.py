@@ -1,6 +1,11 @@
-"""CPU time for each task beside another install's, such as the last release's, run in turn."""
+"""CPU time for each task beside another install's, such as the last release's.
+
+Virtual runs go at the same time, a core each, so that both meet the same noise. Live ones take turns.
+"""
 
 import argparse
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from statistics import median
 
 import measure
@@ -15,8 +20,7 @@ CASES = {
 
 def cpu_us(command: str, flags: str, seed: int) -> float:
     """Live, of the services and the driver while the run goes; virtual, of the whole command."""
-    measure.VECBED = command
-    run = measure.run(*flags.split(), "--seed", str(seed))
+    run = measure.run(*flags.split(), "--seed", str(seed), command=command)
     live_s = run.driver_cpu_s + sum(each["cpu_s"] for each in run.summary["services"])
     return 1e6 * (live_s or run.cpu_s) / run.rows
 
@@ -30,8 +34,11 @@ def main() -> None:
     measure.require_compiled()
     for name, flags in CASES.items():
         if name.startswith(options.only):
-            seeds = range(1, options.repeats + 1)
-            pairs = [(cpu_us(ours, flags, n), cpu_us(options.other, flags, n)) for n in seeds]
+            with ThreadPoolExecutor(2 if "virtual" in flags else 1) as threads:
+                pairs = [
+                    [*threads.map(partial(cpu_us, flags=flags, seed=seed), [ours, options.other])]
+                    for seed in range(1, options.repeats + 1)
+                ]
             here, there = map(median, zip(*pairs, strict=True))
             ratios = sorted(f"{a / b:.3f}" for a, b in pairs)
             print(f"{name:<16}{here:6.2f} us against {there:6.2f}; ratios", *ratios, flush=True)

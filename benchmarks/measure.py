@@ -56,11 +56,13 @@ def require_compiled() -> None:
     print(f"{version}, Python {sys.version.split()[0]}, {os.cpu_count()} cores", flush=True)
 
 
-def run(*flags: str, parts: int = 0) -> Measured:
+def run(*flags: str, parts: int = 0, command: str = VECBED) -> Measured:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder)
         started_s = time.monotonic()
-        process = subprocess.Popen([VECBED, "run", "--out", out, *flags], stdout=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            [command, "run", "--out", out, *flags], stdout=subprocess.DEVNULL
+        )
         live = {} if "virtual" in flags else _watch(process, out, started_s, parts)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = status

@@ -106,7 +106,9 @@ class TaskTable:
             use_dictionary=list(names),
             write_statistics=["created_s", "warmup"],
         )
-        self._journal = pa.ipc.new_stream(str(folder / JOURNAL), self._schema)
+        # One write for a batch costs the kernel half of what one for each column does.
+        self._journal_file = pa.output_stream(folder / JOURNAL, buffer_size=1 << 22)
+        self._journal = pa.ipc.new_stream(self._journal_file, self._schema)
         self.journal_ahead(empty)  # which writes the schema
 
     def journal_ahead(self, columns: Columns) -> None:
@@ -114,12 +116,14 @@ class TaskTable:
         batch = self._batch(columns, self._schema)
         with self._explained():
             self._journal.write_batch(batch)
+            self._journal_file.flush()
         self.ahead += len(batch)
 
     def add(self, columns: Columns) -> None:
         batch = self._batch(columns, self._schema)
         with self._explained():
             self._journal.write_batch(batch.slice(self.ahead))
+            self._journal_file.flush()
             self.ahead = 0
             self._pending.append(batch)
             self._pending_rows += len(batch)
@@ -147,6 +151,7 @@ class TaskTable:
     def drop_journal(self) -> None:
         with contextlib.suppress(OSError):
             self._journal.close()
+            self._journal_file.close()
         (self._folder / JOURNAL).unlink()
 
     @contextlib.contextmanager

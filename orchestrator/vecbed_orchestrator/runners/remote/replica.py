@@ -107,6 +107,7 @@ class Replica(Sender):
         self._probe_s = 0.0
         self._streaming = self._finishing = self._has_decided = False
         self._unanswered_since_s = inf
+        self._unanswered = 0
         self._errors = 0  # in a row
         self._errors_since_s = 0.0
         self._known_connections = 0  # those that had been opened at the last success
@@ -122,7 +123,7 @@ class Replica(Sender):
         """Read first, or answers that are waiting could be timed by those to these requests."""
         if self.form is not None:
             if self.requests:
-                self._unanswered_since_s = min(self._unanswered_since_s, perf_counter())
+                self._note_asking()
             self.form.send()
         elif perf_counter() >= self._prepare_s:
             self._prepare_s = inf
@@ -139,7 +140,8 @@ class Replica(Sender):
                 self._close(channel)
         is_full = len(connections.transfers) >= MOST_CALLS
         longest_s = 2 * self.request_timeout_s if is_full else 1.1 * self.watchdog_s
-        is_silent = now_s - self._unanswered_since_s > self.watchdog_s
+        # A stream may leave a request out, so a few prove nothing.
+        is_silent = self._unanswered > 10 and now_s - self._unanswered_since_s > self.watchdog_s
         if is_silent or now_s - self._channel.oldest_call_s() > longest_s:
             self._leave_channel(now_s + self.request_timeout_s)
             if is_silent:
@@ -239,6 +241,11 @@ class Replica(Sender):
     def _is_error(self, status: Status) -> bool:
         """As against overload, which also opens connections."""
         return status.code not in (CANCELLED, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED)
+
+    def _note_asking(self) -> None:
+        if self._unanswered_since_s == inf:
+            self._unanswered_since_s, self._unanswered = perf_counter(), 0
+        self._unanswered += len(self.requests)
 
     def _keep_connected(self) -> None:
         """Only a standing connection shows at once that a server has gone."""
