@@ -1,6 +1,6 @@
 """CPU time for each task beside another install's, such as the last release's.
 
-Virtual runs go at the same time, a core each, so that both meet the same noise. Live ones take turns.
+Virtual runs go at the same time, so that both meet the same noise. Live ones take turns.
 """
 
 import argparse

@@ -49,6 +49,9 @@ def compare_stress_tests(folders: list[Path], out: storage.Out, quiet: bool) -> 
                 rows.append(_row(test, level, tests[0].levels.get(key), goal.figure))
                 cells = report.cells_of(level, goal)
                 change = formatting.number(rows[-1]["p99_change_ms"], "+z,.2f", " ms")
+                # A time-out says only that the time was longer than that.
+                if max(x["timeouts_pct"] for x in (level, tests[0].levels.get(key, level))) > 1:
+                    change = "-"
                 lines.append([label, test.name, *cells[1:4], change, *cells[4:]])
                 label = ""
     headings = report.headings_of(goal)

@@ -118,7 +118,7 @@ def conclusion(summary: Figures) -> str:
         when = f"first from {formatting.span(first['from_s'])}, at {first['rate']:,.0f} requests/s"
         if saturated == "testbed":
             return f"Inconclusive: the testbed itself was late, {when}. {again}"
-        limits = " and ".join(_LIMIT_NAMES[name] for name in first.get("over", []))
+        limits = " and on ".join(_LIMIT_NAMES[name] for name in first.get("over", []))
         return f"The orchestrator broke its {f'limit on {limits}' if limits else 'limits'}, {when}."
     if highest is None and saturated == "testbed":
         return f"Inconclusive: the testbed itself was late. {again}"
