@@ -22,7 +22,7 @@ class RemoteOffloading(Proxy, Policy):
     )
 
     def prepare(self, setup: Setup) -> None:
-        self._routes = [route + 1 for route in setup.routes]
+        self._routes = setup.routes
         self.open(pb.Setup, setup)
 
     def decide(self, task: Task, view: View) -> Route | Placement:
@@ -44,7 +44,7 @@ class RemoteOffloading(Proxy, Policy):
     def converted(self, message: Any, who: str) -> Route | Placement:
         route = _WIRE_ROUTES.get(message.route)
         if route is None:
-            valid = ", ".join(f"{pb.Route.Name(number)} ({number})" for number in self._routes)
+            valid = ", ".join(f"ROUTE_{route.name} ({route + 1})" for route in self._routes)
             raise PolicyError(f"{who} chose the route {message.route}, not {valid}.")
         rsu = message.rsu if message.HasField("rsu") else None
         vm = message.vm if message.HasField("vm") else None
