@@ -6,6 +6,7 @@ import os
 import pickle
 import sys
 import threading
+from functools import partial
 
 import uvloop
 
@@ -86,9 +87,10 @@ def _runner(
     if registry.is_remote(scenario.policy):
         from vecbed_orchestrator.runners.remote.runner import RemoteRunner
 
-        deployment = pickle.loads(plan.policy)
+        proxy = registry.proxy_of(scenario, pickle.loads(plan.policy))
+        prepare = partial(registry.create, scenario, proxy)
         return RemoteRunner(
-            scenario, deployment, host.act, plan.run_id, plan.trace_ids, plan.is_restart
+            scenario, proxy, prepare, host.act, plan.run_id, plan.trace_ids, plan.is_restart
         )
     if home := plan.context:
         os.chdir(home.cwd)

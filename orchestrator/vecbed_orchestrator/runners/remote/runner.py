@@ -13,11 +13,10 @@ from vecbed_core.config.scenario import Scenario
 from vecbed_core.engine.progress import Progress
 from vecbed_core.engine.runtime import Message
 from vecbed_core.engine.trace_ids import TraceIds
-from vecbed_orchestrator.loading import registry
+from vecbed_orchestrator.base_policy import CompiledPolicy
 from vecbed_orchestrator.node import Orchestrator, PendingDecision
 from vecbed_orchestrator.runners.inline import PolicyRunner
 from vecbed_orchestrator.runners.remote.calls import RequestCall
-from vecbed_orchestrator.runners.remote.deployment import Deployment
 from vecbed_orchestrator.runners.remote.live import LivePool
 from vecbed_orchestrator.runners.remote.proxy import Proxy
 from vecbed_orchestrator.runners.remote.replica import Replica
@@ -29,12 +28,16 @@ _GATHER_S = 3e-6  # for each open call
 
 
 class RemoteRunner(PolicyRunner):
-    """Construct it on the orchestrator's event loop. `act` runs its argument for the nodes."""
+    """Construct it on the orchestrator's event loop.
+
+    `prepare` makes a policy of the proxy. `act` runs its argument for the nodes.
+    """
 
     def __init__(
         self,
         scenario: Scenario,
-        deployment: Deployment,
+        proxy: Proxy,
+        prepare: Callable[[], CompiledPolicy],
         act: Callable[[Callable[[], None]], None],
         run_id: str,
         trace_ids: TraceIds | None,
@@ -44,13 +47,13 @@ class RemoteRunner(PolicyRunner):
         self._loop = asyncio.get_running_loop()
         self._is_planned = False
         self._channels: set[Channel] = set()
-        self._proxy: Proxy = registry.proxy_of(scenario, deployment)
+        self._proxy = proxy
         deadline_s = (scenario.timeouts.decision_s - 2 * scenario.control.latency_s) / self._speed
         self._pool = LivePool(
-            deployment, self._proxy.SERVICE, deadline_s, self._settle, self._watch
+            proxy.pool.deployment, proxy.SERVICE, deadline_s, self._settle, self._watch
         )
         self._proxy.pool, self._proxy.run_id = self._pool, run_id
-        super().__init__(registry.create(scenario, self._proxy), False)
+        super().__init__(prepare(), False)
         if is_restart:
             self._pool.note_answer()
         else:
