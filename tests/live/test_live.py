@@ -85,7 +85,7 @@ def test_side_by_side_one_fleet_and_three_create_the_virtual_clocks_tasks(virtua
         assert summary["faithful"] == (p99_ms <= 25)
         overrun_s = np.abs(rows["wall_service_time_s"] - rows["service_time_s"])
         assert 0 < np.median(overrun_s) <= p99_ms / 1000
-        assert len(list(run.folder.iterdir())) == 4
+        assert len(list(run.folder.iterdir())) == 5
         assert not run.stderr
 
 

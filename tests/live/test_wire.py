@@ -12,7 +12,7 @@ from support import REPOSITORY, Hosts, columns
 from vecbed_core.offloading import messages
 from vecbed_core.offloading.rows import STAGES
 from vecbed_core.offloading.task import ROUTE_NAMES
-from vecbed_core.physical.outcomes import OUTCOME_NAMES, PLACE_NAMES, TESTBED_OVERLOAD
+from vecbed_core.physical.outcomes import OUTCOME_NAMES, PLACE_NAMES, STATUS_NAMES, TESTBED_OVERLOAD
 from vecbed_deploy.placement import ORCHESTRATOR_HOST
 from vecbed_proto import testbed_pb2 as pb
 from vecbed_services.transport import live_runtime, wire
@@ -28,7 +28,7 @@ def test_frames_that_arrive_in_time_give_the_virtual_clocks_rows_exactly(virtual
     expected = columns(virtual(set=BUSY, duration=3).folder)
     assert {"success", "capacity", "loss", "mobility"} <= set(expected["outcome"])
     names = {"app": list(hosts.scenario.apps), "route": ROUTE_NAMES, "outcome": OUTCOME_NAMES}
-    names["failed_at"] = PLACE_NAMES
+    names |= {"failed_at": PLACE_NAMES, "error_code": STATUS_NAMES}
     for name, column in rows.items():
         column = np.array(names[name])[column] if name in names else column
         np.testing.assert_array_equal(column, expected[name], name)

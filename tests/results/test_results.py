@@ -36,7 +36,7 @@ def test_the_summary_is_what_the_rows_say(virtual):
     assert Result.open(result.folder) == result
     assert len(result.tasks()) == summary["tasks"] < len(result.tasks(warmup=True))
     files = {path.name for path in result.folder.iterdir()}
-    assert files == {"scenario.yaml", "tasks.parquet", "summary.json", "report.html"}
+    assert files == {"scenario.yaml", "tasks.parquet", "summary.json", "report.html", "run.log"}
 
 
 @given(st.lists(st.floats(1e-6, 1e4) | st.just(0.0), min_size=1, max_size=50))
