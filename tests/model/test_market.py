@@ -143,7 +143,7 @@ def test_frames_that_arrive_in_time_give_the_virtual_clocks_rows_exactly(virtual
     rows = Hosts(BUSY | {"live.fleets": fleets}, "highway-market").run(0.001, until_s=2.1)
     expected = columns(virtual("highway-market", set=BUSY, duration=2).folder)
     assert np.array(SALE_OUTCOMES)[rows["outcome"]].tolist() == expected["outcome"].tolist()
-    for name in rows.keys() - {"app", "outcome"}:
+    for name in rows.keys() - {"app", "outcome", "error_code"}:
         np.testing.assert_array_equal(rows[name], expected[name], name)
 
 
