@@ -41,6 +41,7 @@ def test_a_written_quantity_reads_back_exactly(dimension, value):
     assert dimension.read(dimension.write(value)) == value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", scenario_file.presets())
 def test_a_dumped_scenario_loads_as_itself(preset):
     scenario = scenario_file.load(preset)

@@ -52,6 +52,7 @@ def rows_and_events(scenario, injected=()):
     return scenario, {name: each[order] for name, each in rows.items()}, aggregator.impact.figures()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("preset", "settings", "events"),
     [

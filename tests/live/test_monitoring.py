@@ -126,6 +126,7 @@ def test_a_packaged_grafana_is_given_a_configuration_that_it_can_read():
     assert Path(done.stderr.split("--config=")[-1].strip()).samefile("monitor/grafana.ini")
 
 
+@pytest.mark.slow
 def test_the_number_of_series_does_not_grow_with_scale():
     def series(scale):
         """Once every region has had tasks, and every link and VM has reported its load."""
@@ -149,6 +150,7 @@ def test_the_number_of_series_does_not_grow_with_scale():
     assert any(x.value for x in many if x.name == "vecbed_link_utilisation_ratio")
 
 
+@pytest.mark.slow
 def test_each_rsu_has_its_own_load_and_very_many_are_grouped():
     def samples(rsus, **more):
         settings = {

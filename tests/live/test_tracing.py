@@ -94,6 +94,7 @@ def test_the_collectors_receiver_takes_the_spans_over_http():
     assert result.summary["notes"] == []
 
 
+@pytest.mark.slow
 def test_a_receiver_that_is_not_there_is_refused_before_anything_starts():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -21,6 +21,7 @@ BUSY = {"policy": "random", "vehicles": 900, "duration": "3 s", "warmup": "0 s",
 BUSY |= {"road.segment": "30 m", "links.wan.jitter": "9 ms", "links.man.loss": "5%"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fleets", [1, 3])
 def test_frames_that_arrive_in_time_give_the_virtual_clocks_rows_exactly(virtual, fleets):
     hosts = Hosts(BUSY | {"live.fleets": fleets})

@@ -44,6 +44,7 @@ def test_a_live_fleet_replays_time_zero_too():
     assert sorted(rows["created_s"]) == [0, 0, 1]
 
 
+@pytest.mark.slow
 def test_rows_that_are_left_out_are_counted_with_their_reasons():
     done = cli("run", CASES / "replay-off-road" / "scenario.yaml", "--out", "out")
     note = (
@@ -157,6 +158,7 @@ def test_the_time_out_follows_a_long_deadline_unless_it_is_given(virtual):
     assert "deadline (20 s) is longer than timeouts.task (10 s)" in cut["notes"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["highway", "edgecloudsim"])
 @pytest.mark.parametrize("route", list(Route)[:3])
 def test_a_task_that_times_out_is_charged_its_radio_time_until_then(virtual, preset, route):
@@ -196,6 +198,7 @@ def test_hosts_joined_by_the_wire_charge_a_time_out_as_the_virtual_clock_does(vi
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "route", "line"),
     [

@@ -41,6 +41,7 @@ def test_every_transfer_gets_the_m_m_1_delay_of_the_window_before(virtual, warmu
     assert "network" in rows["outcome"]
 
 
+@pytest.mark.slow
 def test_control_traffic_fills_the_man_at_2500_vehicles(virtual):
     def failed(vehicles):
         scenario = preset(gap="100 s", input="10 KB", output="10 KB")

@@ -131,6 +131,7 @@ def test_a_mix_is_of_vehicles_when_offloading_and_of_arrivals_in_a_market(virtua
     assert (found, rate) == (pytest.approx([0.1, 0.9], abs=0.02), pytest.approx(35, rel=0.05))
 
 
+@pytest.mark.slow
 def test_active_regions_fill_in_order(rows_with):
     rows = rows_with([event("regions", 0, 200, active=1.5)], Route.EDGE, scale=3, duration=200)
     assert np.bincount(rows["region"], minlength=3) == pytest.approx([1600, 800, 0], rel=0.1)
@@ -251,6 +252,7 @@ class Placer(Policy):
         return self.place(view)
 
 
+@pytest.mark.slow
 def test_a_policy_may_name_the_rsu_or_the_vm(virtual):
     def run(place):
         scenario = one_app(edge_share="100%", length="2000 MI") | PARKED

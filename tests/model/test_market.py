@@ -138,6 +138,7 @@ def test_cells_on_slow_segments_have_more_demand_and_dearer_offers(virtual):
 BUSY = {"policy": "mrok", "vehicles": 600, "road.rsus": 6, "duration": "2 s", "warmup": "0 s"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fleets", [1, 3])
 def test_frames_that_arrive_in_time_give_the_virtual_clocks_rows_exactly(virtual, fleets):
     rows = Hosts(BUSY | {"live.fleets": fleets}, "highway-market").run(0.001, until_s=2.1)

@@ -118,6 +118,7 @@ def test_a_result_follows_its_vehicle_over_the_man(virtual):
     assert succeeded.mean() > 0.985
 
 
+@pytest.mark.slow
 def test_a_full_rsu_forwards_once_to_a_neighbour_and_pays_the_man_both_ways(virtual):
     scenario = one_app(edge_share="100%", gap="1 s")
     result = virtual(

@@ -119,6 +119,7 @@ def test_a_server_gets_what_a_class_gets_and_gives_the_same_rows(virtual, stream
             assert getattr(theirs.request.task, name) == getattr(ours.task, name)
 
 
+@pytest.mark.slow
 @FORMS
 def test_the_same_for_pricing(virtual, streaming):
     class Local(vecbed.PricingPolicy):

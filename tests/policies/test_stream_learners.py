@@ -45,6 +45,7 @@ def top(a, b):
     return b > 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", streams.LEARNERS)
 def test_each_is_a_river_classifier_that_learns_and_repeats_with_its_seed(name):
     points = np.random.default_rng(1).random((60 if name.endswith(("+ARF", "+HAT")) else 150, 2))
@@ -109,6 +110,7 @@ def test_knn_adwin_drops_its_window_after_a_change():
     assert after_a_flip("kNN") < 0.3 < 0.8 < after_a_flip("kNN-ADWIN")
 
 
+@pytest.mark.slow
 def test_sam_forgets_what_is_contradicted_and_keeps_what_is_not():
     model = configurations.create("SAM-kNN", 1)
     teach(model, lambda a, b: a > 10.5, 500, low=10, high=11)
@@ -171,6 +173,7 @@ def test_each_bagging_has_its_own_rates():
     assert all(each.min() >= 1001 and each.max() <= 1299 for each in positives)  # never beyond
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["LB", "OB-ADWIN", "UO-B", "SMOTE-B"])
 def test_members_are_reset_when_errors_rise_and_not_when_they_fall(name):
     model = configurations.create(f"{name}+VFDRC", 1)

@@ -60,6 +60,7 @@ def test_under_a_slow_policy_rows_are_kept_within_seconds_and_never_twice():
     assert_opens_as_incomplete("out", 400)  # 200 tasks take it over a second
 
 
+@pytest.mark.slow
 def test_a_file_that_can_grow_no_more_ends_the_run_with_its_rows():
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000, 3_000_000))
@@ -71,6 +72,7 @@ def test_a_file_that_can_grow_no_more_ends_the_run_with_its_rows():
     assert "File too large" in assert_opens_as_incomplete("out", 5000).summary["incomplete_because"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("megabytes", [2, 30])
 def test_so_does_a_full_disk(megabytes):
     Path("disk").mkdir()
@@ -88,6 +90,7 @@ def test_so_does_a_full_disk(megabytes):
     assert_opens_as_incomplete("out", 4000)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not COMPILED, reason="two million tasks take minutes interpreted")
 def test_tasks_that_pile_up_end_the_run_at_a_limit():
     """They time out at once, and it is the servers that go on holding them."""

@@ -13,6 +13,7 @@ from vecbed import InputError, Result
 from vecbed.aggregation.log_histogram import LogHistogram
 
 
+@pytest.mark.slow
 def test_the_summary_is_what_the_rows_say(virtual):
     result = virtual(policy="random", duration=60, warmup=10, set={"timeouts.task": "2.3 s"})
     summary, rows = result.summary, columns(result.folder)

@@ -73,6 +73,7 @@ def test_a_saved_policy_decides_as_it_did(name):
     assert_same_rows(result.folder, f"{name}-saved")
 
 
+@pytest.mark.slow
 def test_a_killed_runs_journal_opens():
     result = Result.open("killed")
     assert not result.summary["complete"]
@@ -80,6 +81,7 @@ def test_a_killed_runs_journal_opens():
     assert "killed is incomplete" in cli("report", "killed").stdout
 
 
+@pytest.mark.slow
 def test_models_that_fitted_themselves_are_repeats_and_a_saved_one_is_not():
     compared = vecbed.compare(["ml-based-1", "ml-based-2", "ml-based-saved"], quiet=True)
     names = [row["policy"] for row in table(compared / "results.csv") if row["app"] == "(all)"]
@@ -87,6 +89,7 @@ def test_models_that_fitted_themselves_are_repeats_and_a_saved_one_is_not():
     assert names[2].startswith("ml-based model=")
 
 
+@pytest.mark.slow
 def test_a_sweep_opens_whole_and_is_extended_without_mixing_releases():
     before, rows = (
         {x: x.read_bytes() for x in Path("sweep/cells").iterdir()},

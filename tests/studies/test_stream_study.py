@@ -59,6 +59,7 @@ def test_a_bad_table_is_named_with_its_line(text, message):
         table_of(text).numbers("size")
 
 
+@pytest.mark.slow
 def test_a_stream_holds_only_what_was_known_at_the_decision(virtual):
     result = virtual("edgecloudsim", policy="fixed", vehicles=2400, duration=40, warmup=25)
     files = streams.record(result.folder, out="s", order="decision", quiet=True)
@@ -86,6 +87,7 @@ def sticky():
     return x, y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delay", [0, 20])
 def test_the_figures_are_rivers_for_the_same_predictions(sticky, delay):
     (x, y), model = sticky, streams.learner("kNN")
@@ -104,6 +106,7 @@ def test_the_figures_are_rivers_for_the_same_predictions(sticky, delay):
     assert row["model_size_kb"] == 1000 * 2 * 8 / 1000
 
 
+@pytest.mark.slow
 def test_evaluate_resumes_and_never_overwrites(sticky):
     x, y = sticky
     pq.write_table(pa.table({"verdict": np.where(y, "up", "down"), "x": x}), "s.parquet")
@@ -158,6 +161,7 @@ def test_the_papers_tables_give_the_expected_sets_and_ranks(name):
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_a_sweep_ranks_its_policies():
     short = {"seeds": 2, "duration": 20, "quiet": True}
     swept = vecbed.sweep(policy=["random", "toll"], vehicles=[1500, 1700], **short)

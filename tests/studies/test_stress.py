@@ -80,6 +80,7 @@ def outcome_of(run, min_rate=None, require=(), **settings):
     return summary | verdict.judged(summary, required, of_levels, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("service_rate", [500, 1300, 4000])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_search_finds_an_mm1_queues_highest_rate(service_rate, seed):
@@ -88,6 +89,7 @@ def test_the_search_finds_an_mm1_queues_highest_rate(service_rate, seed):
     assert saturated == "orchestrator"
 
 
+@pytest.mark.slow
 def test_it_tells_a_saturated_testbed_and_the_ends_of_the_ramp():
     assert search(queue(9000, lambda rate: 0.025 * rate / 700)) == (
         pytest.approx(700, rel=0.05),
@@ -117,6 +119,7 @@ def test_each_requests_delay_is_judged_by_whose_it_is():
     assert verdict_on(50_000, we_stall=(1, 5)) == "held"  # though 3% were late
 
 
+@pytest.mark.slow
 def test_a_ramp_that_the_testbed_cuts_short_passes_only_if_it_reached_what_was_asked():
     def outcome(**asked):
         found = outcome_of(queue(9000, lambda rate: 0.025 * rate / 300), hold_s=3, **asked)
@@ -187,6 +190,7 @@ def test_time_in_which_the_testbed_was_not_listening_is_not_the_servers():
     assert np.median(rows["decision_s"][held_up]) < 0.12
 
 
+@pytest.mark.slow
 def test_load_is_added_by_regions(virtual):
     rate = scenario_file.load().tasks_per_s
     settings = settings_for([Level(100, 20), Level(1000, 20)], rate)

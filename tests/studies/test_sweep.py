@@ -56,6 +56,7 @@ def test_a_sweeps_rows_are_those_of_single_runs_with_the_right_intervals(virtual
     assert page.count('js-plotly-plot"') == page.count("<figure") == 4 * 7
 
 
+@pytest.mark.slow
 def test_a_sweep_resumes_and_extends_but_never_mixes_settings():
     policies = [Always(Route.EDGE), Always(Route.CLOUD_RSU)]
     vecbed.sweep(policy=policies, vehicles=50, seeds=1, **BRIEF)
@@ -67,6 +68,7 @@ def test_a_sweep_resumes_and_extends_but_never_mixes_settings():
         vecbed.sweep(policy=policies, vehicles=60, seeds=2, **BRIEF)
 
 
+@pytest.mark.slow
 def test_a_cell_that_raises_or_crashes_loses_no_other():
     Path("=p.py").write_text(
         "import os, vecbed\nclass P(vecbed.Policy):\n"
@@ -84,6 +86,7 @@ def test_a_cell_that_raises_or_crashes_loses_no_other():
     assert "Incomplete: 3 of 5" in Path("out/report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_sweep_keeps_its_cells_and_leaves_no_worker(number):
     arguments = ["sweep", "--policy", "fixed", "--seeds", "12", *FLAGS, "--duration", "200s"]
@@ -119,6 +122,7 @@ sys.exit(subprocess.run(uv, executable="/bin/sh").returncode)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["", '{"scenario": {', "null"])
 def test_a_damaged_cell_is_run_again_and_no_file_is_left_empty(damage):
     rows = vecbed.sweep(policy="fixed", vehicles=50, seeds=2, **BRIEF).rows
@@ -128,6 +132,7 @@ def test_a_damaged_cell_is_run_again_and_no_file_is_left_empty(damage):
     assert all(path.stat().st_size for path in Path("out").rglob("*"))
 
 
+@pytest.mark.slow
 def test_a_dead_cluster_is_refused_at_once():
     for flag, environ in [("127.0.0.1:9", {}), ("auto", {"RAY_ADDRESS": "127.0.0.1:9"})]:
         done = cli("sweep", "--ray-address", flag, *FLAGS, env=os.environ | environ)
@@ -152,6 +157,7 @@ def test_a_sweep_runs_on_a_ray_cluster_and_uploads_nothing_under_uv(tmp_path):
     assert float(rows[0]["cloud_rsu_pct"]) == 100
 
 
+@pytest.mark.slow
 def test_report_compares_run_folders(virtual):
     runs = [
         virtual(policy=policy, seed=seed, vehicles=300, duration=5)
@@ -167,6 +173,7 @@ def test_report_compares_run_folders(virtual):
     assert "not a run's folder" in cli("report", "absent").stderr
 
 
+@pytest.mark.slow
 def test_repeated_flags_add_up_and_quantities_are_plotted_in_order():
     key = "links.wan.bandwidth"
     arguments = ["--policy", "fixed", "--policy", "by chance=random", "--seeds", "4,9"]
