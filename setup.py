@@ -23,7 +23,7 @@ ROOTS = sorted({str(path.parents[1]) for path in Path().glob("*/vecbed*/__init__
 # By package. Pydantic needs its annotations as they are written, so no settings are among them.
 COMPILED = {
     "vecbed_core": "engine/* physical/**/* */messages */rows */world offloading/task "
-    "market/capacity market/terms",
+    "offloading/calls offloading/clients market/capacity market/terms",
     "vecbed_loadgen": "**/*",
     "vecbed_services": "*/rsu offloading/cloud offloading/server transport/codec "
     "transport/live_runtime transport/wire",

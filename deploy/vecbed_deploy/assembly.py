@@ -8,6 +8,7 @@ from vecbed_core.engine.in_flight import InFlightTable
 from vecbed_core.engine.meter import Meter
 from vecbed_core.engine.progress import Progress
 from vecbed_core.engine.runtime import Runtime
+from vecbed_core.offloading.executors import RealExecutors
 from vecbed_core.physical.world import World
 from vecbed_deploy.node_kinds import NODE_KINDS
 from vecbed_deploy.placement import host_of_each_node
@@ -27,6 +28,7 @@ class HostNodes:
         world: World,
         host: int,
         runner: PolicyRunner | None,
+        real: RealExecutors | None = None,
     ) -> None:
         self._runtime: Final = runtime
         self._world: Final = world
@@ -46,7 +48,9 @@ class HostNodes:
             "rsus": range(layout.first_rsu, layout.first_fleet),
             "fleets": range(layout.first_fleet, layout.nodes),
         }
-        for role, make in kind.factories(runtime, world, self._meter, self._in_flight).items():
+        for role, make in kind.factories(
+            runtime, world, self._meter, self._in_flight, real
+        ).items():
             for number, address in enumerate(addresses[role]):
                 if host_of[address] == host:
                     runtime.add(node := make(number))

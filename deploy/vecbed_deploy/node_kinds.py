@@ -11,6 +11,7 @@ from vecbed_core.engine.rows import Column
 from vecbed_core.engine.runtime import Node, Runtime
 from vecbed_core.market.rows import SALE_COLUMNS
 from vecbed_core.market.world import MarketWorld
+from vecbed_core.offloading.executors import ExecutorFactory, RealExecutors
 from vecbed_core.offloading.rows import TASK_COLUMNS
 from vecbed_core.offloading.world import OffloadingWorld
 from vecbed_core.physical.world import World
@@ -33,23 +34,35 @@ type Factory = Callable[[int], Node]  # from a node's number among those of its 
 class NodeKind(NamedTuple):
     world: Callable[[Any], World]
     orchestrator: Callable[[Runtime, Any, PolicyRunner], Orchestrator]
-    factories: Callable[[Runtime, Any, Meter, InFlightTable], dict[str, Factory]]  # by role
+    factories: Callable[
+        [Runtime, Any, Meter, InFlightTable, RealExecutors | None], dict[str, Factory]
+    ]  # by role
     task_sources: Callable[[Any], Callable[[int], TaskSource]]  # from a fleet's number
     columns: list[Column]
 
 
 def _offloading_nodes(
-    runtime: Runtime, world: OffloadingWorld, meter: Meter, in_flight: InFlightTable
+    runtime: Runtime,
+    world: OffloadingWorld,
+    meter: Meter,
+    in_flight: InFlightTable,
+    real: RealExecutors | None,
 ) -> dict[str, Factory]:
+    executors = ExecutorFactory(runtime, world.scenario, real).at
+    context = FleetContext(world, in_flight, partial(executors, "onboard"))
     return {
-        "clouds": lambda region: Cloud(runtime, world, region, meter),
-        "rsus": lambda rsu: Rsu(runtime, world, rsu, meter),
-        "fleets": partial(OffloadingFleet, runtime, FleetContext(world, in_flight)),
+        "clouds": lambda region: Cloud(runtime, world, region, meter, executors("cloud")),
+        "rsus": lambda rsu: Rsu(runtime, world, rsu, meter, executors("edge", rsu)),
+        "fleets": partial(OffloadingFleet, runtime, context),
     }
 
 
 def _market_nodes(
-    runtime: Runtime, world: MarketWorld, meter: Meter, in_flight: InFlightTable
+    runtime: Runtime,
+    world: MarketWorld,
+    meter: Meter,
+    in_flight: InFlightTable,
+    real: RealExecutors | None,
 ) -> dict[str, Factory]:
     model = ArrivalModel(world)
     return {

@@ -19,6 +19,7 @@ class Machine(NamedTuple):
     id: str
     address: str
     resources: dict[str, float]
+    has_driver: bool = False
 
 
 def sharded(scenario: Scenario, cores: float) -> Scenario:
@@ -53,13 +54,20 @@ def host_of_each_node(scenario: Scenario) -> list[int]:
 
 
 def machine_of_each_host(scenario: Scenario, machines: list[Machine]) -> list[Machine]:
-    """Each goes where there are the most cores for each actor. Pinned roles choose first."""
+    """Each goes where there are the most cores for each actor. Pinned roles choose first.
+
+    A fleet with a real client goes beside the driver if it may, so that the client's port is local.
+    """
     roles, pins = scenario.roles, scenario.live.resources.model_dump()
+    host_of, layout = host_of_each_node(scenario), Layout(scenario)
+    gateways = {host_of[layout.fleet_address(c.vehicle)] for c in getattr(scenario, "clients", [])}
     placed: dict[int, Machine] = {}
     actors: Counter[str] = Counter()
     for host in sorted(range(len(roles)), key=lambda host: pins[roles[host]] is None):
         resource = pins[roles[host]] or "CPU"
         able = [machine for machine in machines if machine.resources.get(resource)]
+        if host in gateways and pins[roles[host]] is None:
+            able = [machine for machine in machines if machine.has_driver] or able
         if not able:
             known = sorted({name for machine in machines for name in machine.resources})
             raise InputError(

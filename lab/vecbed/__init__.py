@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from vecbed.results.result import Result
     from vecbed.running.injection import inject
     from vecbed.running.runner import run
+    from vecbed.studies.calibration.calibrate import Calibration, calibrate
     from vecbed.studies.compare import compare
     from vecbed.studies.conformance import check
     from vecbed.studies.stress.trial import Stress, stress
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 __all__ = [
     "App",
     "Arrival",
+    "Calibration",
     "Candidate",
     "Hardware",
     "InputError",
@@ -60,6 +62,7 @@ __all__ = [
     "Topology",
     "VecbedError",
     "View",
+    "calibrate",
     "check",
     "compare",
     "import_edgecloudsim",

@@ -3,12 +3,22 @@
 from math import exp, gamma, log, pow, sqrt
 from typing import Final, final
 
+from librt.vecs import vec
 from mypy_extensions import i64
 
 from vecbed_core.config.distributions import Distribution
-from vecbed_core.engine.draws import Draws
+from vecbed_core.engine.draws import Draws, SampleDraws
 
-_KINDS: Final = ["uniform", "exponential", "lognormal", "normal", "gamma", "weibull", "pareto"]
+_KINDS: Final = [
+    "uniform",
+    "exponential",
+    "lognormal",
+    "normal",
+    "gamma",
+    "weibull",
+    "pareto",
+    "samples",
+]
 _LEAST: Final = 1e-9  # of the mean, so that nothing drawn from a named distribution is 0
 
 
@@ -27,8 +37,12 @@ class Sampler:
             gamma(1 + 1 / distribution.shape) if kind == "weibull" else 1
         )
         self._draws: Final = Draws(seed, purpose)
+        self._samples: Final = vec[float](list(distribution.samples))
+        self._places: Final = SampleDraws(seed, purpose if purpose == "gaps" else "samples")
 
     def value(self, task_id: i64) -> float:
+        if self._kind == 7:
+            return self._samples[self._places.place(task_id, len(self._samples))]
         if self._kind:
             return self._scale * max(_LEAST, self._multiple(task_id))
         if self._width > 0.0:

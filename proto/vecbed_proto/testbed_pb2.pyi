@@ -17,6 +17,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -49,25 +50,135 @@ class Frame(_message.Message):
 
     MESSAGES_FIELD_NUMBER: _builtins.int
     PAYLOAD_FIELD_NUMBER: _builtins.int
+    PARCELS_FIELD_NUMBER: _builtins.int
     messages: _builtins.bytes
     """Messages between nodes, one after another. Each is a tag and then its fields, all of 8 bytes
     and little-endian, in the order that vecbed_services/transport/codec.py gives.
     """
     payload: _builtins.bytes
     """With `live.payloads`, as many bytes as the inputs and outputs of the messages that follow."""
+    @_builtins.property
+    def parcels(self) -> _containers.RepeatedCompositeFieldContainer[Global___Parcel]: ...
     def __init__(
         self,
         *,
         messages: _builtins.bytes = ...,
         payload: _builtins.bytes = ...,
+        parcels: _abc.Iterable[Global___Parcel] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["messages", b"messages", "payload", b"payload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["messages", b"messages", "parcels", b"parcels", "payload", b"payload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Frame: _TypeAlias = Frame  # noqa: Y015
+
+@_typing.final
+class Parcel(_message.Message):
+    """Part of a real client's request on its way to a server's host, or of the answer on its way back.
+    A large body comes in several, so that it holds up no other traffic.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _Kind:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Parcel._Kind.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        REQUEST: Parcel._Kind.ValueType  # 0
+        ANSWER: Parcel._Kind.ValueType  # 1
+        WITHDRAWAL: Parcel._Kind.ValueType  # 2
+        """of a request whose task has ended"""
+
+    class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
+    REQUEST: Parcel.Kind.ValueType  # 0
+    ANSWER: Parcel.Kind.ValueType  # 1
+    WITHDRAWAL: Parcel.Kind.ValueType  # 2
+    """of a request whose task has ended"""
+
+    KIND_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    CHUNK_FIELD_NUMBER: _builtins.int
+    HEAD_FIELD_NUMBER: _builtins.int
+    kind: Global___Parcel.Kind.ValueType
+    task_id: _builtins.int
+    chunk: _builtins.bytes
+    """the next part of the body"""
+    @_builtins.property
+    def head(self) -> Global___Head:
+        """in the last parcel only"""
+
+    def __init__(
+        self,
+        *,
+        kind: Global___Parcel.Kind.ValueType = ...,
+        task_id: _builtins.int = ...,
+        chunk: _builtins.bytes = ...,
+        head: Global___Head | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["head", b"head"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "head", b"head", "kind", b"kind", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Parcel: _TypeAlias = Parcel  # noqa: Y015
+
+@_typing.final
+class Head(_message.Message):
+    """All of an HTTP or gRPC request or answer but its body."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROTOCOL_FIELD_NUMBER: _builtins.int
+    METHOD_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    HEADERS_FIELD_NUMBER: _builtins.int
+    TRAILERS_FIELD_NUMBER: _builtins.int
+    IS_ERROR_FIELD_NUMBER: _builtins.int
+    IS_SHED_FIELD_NUMBER: _builtins.int
+    protocol: _builtins.str
+    """"http" or "grpc"; empty for a bare body, such as a function's answer"""
+    method: _builtins.bytes
+    target: _builtins.bytes
+    status: _builtins.int
+    """in its protocol's terms"""
+    reason: _builtins.bytes
+    """HTTP's reason phrase, or gRPC's message"""
+    is_error: _builtins.bool
+    is_shed: _builtins.bool
+    """the body was thrown away, as a host had too many bytes in flight"""
+    @_builtins.property
+    def headers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """a name, its value, the next name..."""
+
+    @_builtins.property
+    def trailers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
+    def __init__(
+        self,
+        *,
+        protocol: _builtins.str = ...,
+        method: _builtins.bytes = ...,
+        target: _builtins.bytes = ...,
+        status: _builtins.int = ...,
+        reason: _builtins.bytes = ...,
+        headers: _abc.Iterable[_builtins.bytes] | None = ...,
+        trailers: _abc.Iterable[_builtins.bytes] | None = ...,
+        is_error: _builtins.bool = ...,
+        is_shed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["headers", b"headers", "is_error", b"is_error", "is_shed", b"is_shed", "method", b"method", "protocol", b"protocol", "reason", b"reason", "status", b"status", "target", b"target", "trailers", b"trailers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Head: _TypeAlias = Head  # noqa: Y015
 
 @_typing.final
 class Peers(_message.Message):
@@ -208,6 +319,7 @@ class Status(_message.Message):
     LOST_OUTCOMES_FIELD_NUMBER: _builtins.int
     WAITING_OUTCOMES_FIELD_NUMBER: _builtins.int
     DISCARDED_LATE_S_FIELD_NUMBER: _builtins.int
+    CALLS_FIELD_NUMBER: _builtins.int
     time_s: _builtins.float
     """everything due before this has been handled"""
     rows: _builtins.bytes
@@ -240,6 +352,8 @@ class Status(_message.Message):
     """for that server to take them"""
     discarded_late_s: _builtins.float
     """the most lateness among messages whose tasks had timed out"""
+    calls: _builtins.bytes
+    """to real services, packed as `calls.py` declares"""
     @_builtins.property
     def loads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Load]: ...
     @_builtins.property
@@ -268,10 +382,11 @@ class Status(_message.Message):
         lost_outcomes: _builtins.int = ...,
         waiting_outcomes: _builtins.int = ...,
         discarded_late_s: _builtins.float = ...,
+        calls: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_s", b"cpu_s", "created_until_s", b"created_until_s", "discarded_late_s", b"discarded_late_s", "drained", b"drained", "dropped", b"dropped", "host", b"host", "in_flight", b"in_flight", "loads", b"loads", "log", b"log", "lost_outcomes", b"lost_outcomes", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "run_error", b"run_error", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s", "waiting_outcomes", b"waiting_outcomes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "cpu_s", b"cpu_s", "created_until_s", b"created_until_s", "discarded_late_s", b"discarded_late_s", "drained", b"drained", "dropped", b"dropped", "host", b"host", "in_flight", b"in_flight", "loads", b"loads", "log", b"log", "lost_outcomes", b"lost_outcomes", "output", b"output", "policy_error", b"policy_error", "revenue", b"revenue", "rows", b"rows", "run_error", b"run_error", "settled_s", b"settled_s", "testbed_error", b"testbed_error", "time_s", b"time_s", "waiting_outcomes", b"waiting_outcomes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

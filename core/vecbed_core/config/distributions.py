@@ -1,7 +1,8 @@
 """Quantities that vary at random, as they are written in a scenario."""
 
 import re
-from math import exp
+from collections.abc import Sequence
+from math import exp, fsum
 from typing import Any, NamedTuple, Self
 
 from pydantic import PlainSerializer, PlainValidator
@@ -19,7 +20,7 @@ _SHAPES = {
 _NAMED = re.compile(r"(?i)\s*([a-z-]+)\s+(.+?)(?:\s+(sigma|sd|shape)\s+(.+?))?\s*")
 _FORMS = (
     "Write one value, 'LOW to HIGH', 'constant X', 'exponential MEAN', 'normal MEAN sd X', "
-    "'lognormal MEDIAN sigma S', or gamma, weibull or pareto 'MEAN shape K'."
+    "'lognormal MEDIAN sigma S', gamma, weibull or pareto 'MEAN shape K', or a list of values."
 )
 
 
@@ -30,10 +31,16 @@ class Distribution(NamedTuple):
     high: float
     shape: float = 0.0
     kind: str = "uniform"
+    samples: tuple[float, ...] = ()  # for the kind "samples", of which a task takes one
 
     @property
     def mean(self) -> float:
         return (self.low + self.high) / 2 * exp(self.shape**2 / 2 * (self.kind == "lognormal"))
+
+
+def of_samples(samples: Sequence[float]) -> Distribution:
+    middle = fsum(samples) / len(samples)
+    return Distribution(middle, middle, 0.0, "samples", tuple(samples))
 
 
 class Mean(float):
@@ -56,13 +63,18 @@ def distribution(dimension: units.Dimension, low: float, high: float, named: boo
 
 def mean(dimension: units.Dimension, low: float, high: float) -> Any:
     def read(value: object) -> Mean:
+        if isinstance(value, list) and value:
+            samples = [dimension.read_between(each, 0, high) for each in value]
+            return Mean.of(of_samples(samples), False)
         text = str(value)[:200]
         plain = not (_NAMED.fullmatch(text) or " to " in text.lower())
         return Mean.of(_read(text, dimension, 0 if " to " in text else low, high, True), plain)
 
-    def write(value: Mean) -> str:
+    def write(value: Mean) -> str | list[str]:
         if value.distribution is None:
             return dimension.write(float(value))
+        if value.distribution.samples:
+            return [*map(dimension.write, value.distribution.samples)]
         same = (
             value.distribution.kind == "uniform"
             and value.distribution.low == value.distribution.high

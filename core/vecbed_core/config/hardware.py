@@ -15,8 +15,12 @@ from vecbed_core.config.settings import (
     Settings,
     Span,
     Whole,
+    optional,
     quantity,
 )
+
+# What a real service's measured time is multiplied by, to stand for other hardware.
+Slowdown = Annotated[Number, Field(ge=0.001, le=10_000)] | None
 
 
 class FormulaSettings(Settings):
@@ -60,3 +64,4 @@ class ServerSettings(Settings):
     vms: Whole = Field(ge=1, le=10_000)
     cores: Whole = Field(ge=1, le=10_000)
     speed_mips: Compute
+    slowdown: Slowdown = optional()

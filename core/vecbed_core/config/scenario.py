@@ -153,6 +153,11 @@ class Scenario(Settings):
     def replayed_file(self) -> str | None:
         return None
 
+    @property
+    def has_real_software(self) -> bool:
+        """Whether any real service or client takes part."""
+        return False
+
     def without_replay(self) -> Self:
         return self
 

@@ -13,6 +13,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainSerializer,
 )
 
@@ -24,6 +25,11 @@ YEAR_S = 365 * 86_400
 def quantity(dimension: units.Dimension, low: float = 0, high: float = 1e12) -> Any:
     reader = BeforeValidator(lambda value: dimension.read_between(value, low, high))
     return reader, PlainSerializer(dimension.write)
+
+
+def optional(default: Any = None) -> Any:
+    """A setting that a written scenario has only if it is used."""
+    return Field(default, exclude_if=lambda value: not value)
 
 
 def _app_name(name: str) -> str:

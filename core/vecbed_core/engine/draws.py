@@ -55,6 +55,18 @@ def derived_seed(seed: int, purpose: str) -> int:
     return int(Draws(seed, purpose).key >> 33)
 
 
+@final
+class SampleDraws:
+    """Which of a list's samples a task takes: the same place in all lists of one length, so that
+    sizes and times that were measured together stay together."""
+
+    def __init__(self, seed: int, purpose: str = "samples") -> None:
+        self._draws: Final = Draws(seed, purpose)
+
+    def place(self, task_id: i64, count: i64) -> i64:
+        return i64(self._draws.uniform(task_id, 0) * float(count))
+
+
 def pick(weights: list[float], draw: float) -> int:
     """The index that a uniform `draw` selects. One with no weight is never selected."""
     total = 0.0

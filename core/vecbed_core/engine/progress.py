@@ -28,6 +28,7 @@ class Progress:
     lost_outcomes: int = 0
     waiting_outcomes: int = 0
     discarded_late_s: float = 0.0
+    calls: bytes = b""
 
 
 @dataclass(frozen=True)

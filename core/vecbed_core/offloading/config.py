@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from vecbed_core.config import units
 from vecbed_core.config.distributions import Mean, mean
 from vecbed_core.config.events import ScenarioEvent, check_shares
-from vecbed_core.config.hardware import Links, ServerSettings
+from vecbed_core.config.hardware import Links, ServerSettings, Slowdown
 from vecbed_core.config.scenario import (
     MAX_APPS,
     ControlSettings,
@@ -29,6 +29,21 @@ from vecbed_core.config.settings import (
     Settings,
     Span,
     Whole,
+    optional,
+)
+from vecbed_core.errors import choices
+from vecbed_core.offloading.services import (
+    MAX_BODY_BYTES,
+    MAX_CLIENTS,
+    MAX_WORKERS,
+    NEEDS_LIVE_CLOCK,
+    TIERS,
+    Client,
+    Endpoint,
+    Function,
+    Services,
+    StandIns,
+    service_named,
 )
 
 MAX_VMS = 1_000_000
@@ -46,6 +61,36 @@ class AppSettings(Settings):
     sensitivity: Number = Field(ge=0, le=1)
     active_s: Span | None = None
     idle_s: Delay = 0.0
+    service: Services | None = optional()
+    payloads: str | None = optional()
+    token_env: str | None = optional()
+    workers: Annotated[Whole, Field(ge=1, le=MAX_WORKERS)] | None = optional()
+    stand_in: StandIns | None = optional()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_guesses(cls, given: object) -> object:
+        """What a real service decides need not be given. Policies are then told these."""
+        service = given.get("service") if isinstance(given, dict) else None
+        if not isinstance(given, dict) or not service:
+            return given
+        is_all_real = not isinstance(service, dict) or (
+            service.get("edge") and service.get("cloud")
+        )
+        guesses = {"output": "1 KB", "length": "100 MI"} if is_all_real else {}
+        is_sized = given.get("payloads") or str(given.get("share")).strip("0.% ") == ""
+        return guesses | ({"input": "1 KB"} if is_sized else {}) | given
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        for key in ("payloads", "token_env", "workers"):
+            if getattr(self, key) and self.service is None:
+                raise ValueError(f"{key} is for a real service. Give service, or leave {key} out.")
+        if self.service and self.stand_in:
+            raise ValueError("give service or stand_in, which takes its place in a twin.")
+        if self.service and not self.payloads and 1000 * self.input_kb > MAX_BODY_BYTES:
+            raise ValueError(f"input is over the limit on a body, {MAX_BODY_BYTES // 10**6} MB.")
+        return self
 
 
 class WorkloadSettings(Settings):
@@ -72,6 +117,7 @@ class OnboardSettings(Settings):
     open: bool
     cores: Whole = Field(ge=1, le=10_000)
     speed_mips: Compute
+    slowdown: Slowdown = optional()
 
 
 class ReportingControl(ControlSettings):
@@ -112,6 +158,31 @@ class OffloadingScenario(Scenario):
     cloud: CloudSettings
     onboard: OnboardSettings
     energy: EnergySettings
+    clients: list[Client] = Field([], max_length=MAX_CLIENTS, exclude_if=lambda each: not each)
+
+    @property
+    def has_real_software(self) -> bool:
+        return bool(self.clients) or any(app.service for app in self.apps.values())
+
+    @property
+    def open_tiers(self) -> list[str]:
+        return TIERS if self.onboard.open else TIERS[:2]
+
+    def servers(self) -> list[tuple[str, int]]:
+        """Each place where a task can run: its tier, and its RSU's number or else -1."""
+        rsus = range(self.road.rsus * self.scale)
+        return [("edge", rsu) for rsu in rsus] + [(tier, -1) for tier in self.open_tiers[1:]]
+
+    def service_at(self, app: str, tier: str, rsu: int) -> Endpoint | Function | None:
+        """`rsu` is numbered across the regions, and matters only at the edge."""
+        services = self.apps[app].service
+        text = services and services.at(tier, rsu % self.road.rsus)
+        return service_named(text, tier, rsu) if text and tier in self.open_tiers else None
+
+    def slowdown_at(self, tier: str, rsu: int) -> float:
+        sites = self.edge.each if tier == "edge" else []
+        own = sites[rsu % self.road.rsus % len(sites)].slowdown if sites else None
+        return float(own or getattr(self, tier).slowdown or 1)
 
     @property
     def app_names(self) -> list[str]:
@@ -177,4 +248,36 @@ class OffloadingScenario(Scenario):
             + self.cloud.vms
         )
         check_limit("the number of VMs", vms * self.scale, MAX_VMS)
+        for name, app in self.apps.items():
+            if app.service:
+                self._check_service(name)
+        self._check_clients()
+        if self.has_real_software and self.clock != "live":
+            raise ValueError(NEEDS_LIVE_CLOCK)
         return self
+
+    def _check_service(self, name: str) -> None:
+        if self.apps[name].payloads and self.workload.tasks:
+            raise ValueError(f"apps.{name}.payloads: replayed tasks have sizes of their own.")
+        for tier, rsu in self.servers():
+            try:
+                service = self.service_at(name, tier, rsu)
+            except ValueError as error:
+                raise ValueError(f"apps.{name}.service, for {tier}: {error}") from None
+            if service and self.speed > self.slowdown_at(tier, rsu):
+                raise ValueError(
+                    f"{tier}.slowdown ({self.slowdown_at(tier, rsu):g}) is below speed "
+                    f"({self.speed:g}), so a task of {name} would have to end before its real "
+                    "call does. Lower speed, or raise the slowdown."
+                )
+
+    def _check_clients(self) -> None:
+        vehicles, is_counted = self.vehicles * self.scale, self.inputs or not self.road.trace
+        for index, client in enumerate(self.clients):
+            if client.app not in self.apps:
+                hint = choices(client.app, self.apps)
+                raise ValueError(f"clients.{index}.app: no app is '{client.app}'. {hint}")
+            if is_counted and client.vehicle >= vehicles:
+                raise ValueError(f"clients.{index}.vehicle: they are numbered 0 to {vehicles - 1}.")
+            if client.port in [each.port for each in self.clients[:index]]:
+                raise ValueError(f"clients.{index}.port: two clients have port {client.port}.")

@@ -7,6 +7,7 @@ from mypy_extensions import i64, mypyc_attr
 
 from vecbed_core.engine.in_flight import InFlightRecord
 from vecbed_core.engine.rows import Column, RowWriter
+from vecbed_core.offloading.clients import Requester
 from vecbed_core.offloading.messages import Decision
 from vecbed_core.offloading.task import NO_ROUTE, ROUTE_NAMES, App, Task
 from vecbed_core.physical.job import UNSET, Job
@@ -24,6 +25,7 @@ class TaskRecord(InFlightRecord):
         self.created_late_s: Final = lateness_s
         self.route: i64 = NO_ROUTE  # until the decision comes
         self.progress: Job | None = None  # the latest report of it, if it is slow
+        self.requester: Requester | None = None  # if it is a real client's
         self.slip_s = 0.0
         self.seen_up_s = self.seen_down_s = self.seen_edge_utilisation = nan
         self.outcome: i64 = SUCCESS
@@ -58,7 +60,7 @@ class TaskRecord(InFlightRecord):
         row.integer("error_code", self.error_code, STATUS_NAMES)
         row.real("created_s", task.created_s)
         row.real("input_kb", task.input_kb)
-        row.real("output_kb", task.output_kb)
+        row.real("output_kb", job.output_kb if job.compute_s > 0.0 else task.output_kb)
         row.real("length_mi", task.length_mi)
         row.real("service_time_s", self.service_time_s)
         row.stage("control_s", "Asking", self.control_s)

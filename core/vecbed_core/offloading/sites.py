@@ -14,6 +14,13 @@ class Site(NamedTuple):
     wlan_mbps: float
 
 
+def mips_at(scenario: OffloadingScenario, tier: str) -> list[float]:
+    """Of a core at each of a region's RSUs; or, for another tier, its one speed."""
+    if tier == "edge":
+        return [site.server.speed_mips for site in sites_of(scenario)]
+    return [getattr(scenario, tier).speed_mips]
+
+
 def sites_of(scenario: OffloadingScenario) -> list[Site]:
     """A table of sites has the last word, then `edge.each`, then `edge`."""
     servers = islice(cycle(scenario.edge.each or [scenario.edge]), scenario.road.rsus)

@@ -13,8 +13,9 @@ TIMEOUT: Final = 7
 OUTAGE: Final = 8
 DECISION_SHED: Final = 9
 DECISION_ERROR: Final = 10
-TESTBED_OVERLOAD: Final = 11  # from here on the fault is ours, and no policy is told
-TESTBED_LOST: Final = 12
+SERVICE_ERROR: Final = 11
+TESTBED_OVERLOAD: Final = 12  # from here on the fault is ours, and no policy is told
+TESTBED_LOST: Final = 13
 OUTCOME_NAMES: Final = [
     "success",
     "capacity",
@@ -27,6 +28,7 @@ OUTCOME_NAMES: Final = [
     "outage",
     "decision_shed",
     "decision_error",
+    "service_error",
     "testbed_overload",
     "testbed_lost",
 ]
@@ -56,6 +58,8 @@ STATUS_NAMES: Final = [
 NOWHERE: Final = 0
 AT_ORCHESTRATOR: Final = 1
 AT_WLAN: Final = 2
+AT_EDGE: Final = 6
+IN_CLOUD: Final = 7
 ON_BOARD: Final = 8
 PLACE_NAMES: Final = [
     "none",

@@ -12,6 +12,7 @@ import uvloop
 
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.errors import PolicyError, VecbedError
+from vecbed_core.offloading.world import OffloadingWorld
 from vecbed_deploy.assembly import HostNodes
 from vecbed_deploy.live.plan import Plan
 from vecbed_deploy.node_kinds import world_of
@@ -76,7 +77,15 @@ async def _serve(plan: Plan, index: int, files: data_files.FileTracker) -> str:
     runner = _runner(plan, scenario, host, output, files) if index < live.orchestrators else None
     ip = plan.machines[index][1] if plan.machines else LOOPBACK
     port = live.first_port + index if live.first_port else 0
-    return await host.serve(HostNodes(runtime, scenario, world, index, runner), ip, port)
+    if not plan.real:
+        nodes = HostNodes(runtime, scenario, world, index, runner, lambda *place: None)
+        return await host.serve(nodes, ip, port)
+    from vecbed_deploy.live.real_host import RealHost
+
+    assert isinstance(world, OffloadingWorld)
+    real = RealHost(plan, pickle.loads(plan.real), index, runtime, world, host, output.write)
+    await real.open()
+    return await host.serve(real, ip, port)
 
 
 def _runner(

@@ -40,4 +40,5 @@ class Plan:
     machines: list[tuple[str, str]] = field(default_factory=list)
     run_id: str = ""
     trace_ids: TraceIds | None = None
+    real: bytes = field(default=b"", repr=False)  # a pickled `RealBundle`, if the run needs one
     is_restart: bool = False

@@ -8,7 +8,6 @@ its parent is killed, it ends with all that it started.
 
 import contextlib
 import ctypes
-import dataclasses
 import json
 import os
 import pickle
@@ -19,6 +18,7 @@ import sys
 import tempfile
 import threading
 import traceback
+from dataclasses import replace
 from typing import Any
 
 from vecbed_deploy import version_check
@@ -39,7 +39,7 @@ class Service:
     def start(self, plan: Plan, index: int) -> dict[str, object]:
         from vecbed_deploy.live import actor
 
-        if plan.machines and plan.policy:
+        if plan.machines and (plan.policy or plan.real):
             self._folder = tempfile.mkdtemp(prefix="vecbed-")
             os.chdir(self._folder)
         return actor.start(plan, index)
@@ -80,7 +80,7 @@ class _Head:
                     _temp_dir=self._folder,
                 )
         self._start([*range(len(self._plan.hosts))])
-        self._plan = dataclasses.replace(self._plan, is_restart=True)
+        self._plan = replace(self._plan, is_restart=True)
         while True:
             order, index = self._orders.get()
             if order == "kill":
@@ -114,7 +114,11 @@ class _Head:
                     problems.append(f"{host} has {has}. Install {ours} there, as here.")
             except Exception as error:
                 problems.append(f"{host} could not run a Ray task: {error}")
-        machines = [[n["NodeID"], n["NodeManagerAddress"], n["Resources"]] for n in nodes]
+        here = ray.get_runtime_context().get_node_id()
+        machines = [
+            [n["NodeID"], n["NodeManagerAddress"], n["Resources"], n["NodeID"] == here]
+            for n in nodes
+        ]
         return {"error": "\n".join(problems)} if problems else {"machines": machines}
 
     def _start(self, indices: list[int]) -> None:
@@ -130,7 +134,7 @@ class _Head:
                     place = _on(plan.machines[index][0]) | priority
                 self._actors[index] = actor = service.options(**place).remote()
                 decides = plan.hosts[index].startswith("orchestrator")
-                part = plan if decides else dataclasses.replace(plan, policy=b"")
+                part = replace(plan, real=b"") if decides else replace(plan, policy=b"")
                 calls.append(actor.start.remote(part, index))
             hosts = ray.get(calls)
         except Exception:

@@ -102,6 +102,10 @@ class Aggregator:
         """If over a fifth of the tasks failed, a line on each main cause."""
         raise NotImplementedError
 
+    def advice(self) -> list[str]:
+        """Notes on the scenario that follow from its results."""
+        return []
+
     def site_columns(self) -> Columns:
         """More figures for each row of `by_site`."""
         return {}

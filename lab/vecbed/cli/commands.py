@@ -135,6 +135,18 @@ def inject(
 
 
 @app.command()
+def calibrate(
+    folder: Annotated[Path, typer.Argument(help="Of a run with real services.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.yaml", help="A new file.")] = Path("twin.yaml"),
+) -> None:
+    """Make a twin of a run: its measured sizes and times, in place of its real services."""
+    from vecbed.studies.calibration import calibrate
+
+    twin = calibrate.calibrate(folder, out=out).scenario
+    print("Next:", shlex.join(["vecbed", "sweep", str(twin), "--policy", "toll,least-delay"]))
+
+
+@app.command()
 @exit_code_of_signal()
 def sweep(
     scenario: ScenarioArgument = "highway",

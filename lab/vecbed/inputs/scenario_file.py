@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from vecbed.inputs import input_arrays, yaml_text
+from vecbed.inputs import input_arrays, real_files, yaml_text
 from vecbed.inputs.scenario_errors import explain, keys_under
 from vecbed_core.config.hardware import LINK_MODELS
 from vecbed_core.config.scenario import FORMAT_VERSION, Scenario
@@ -16,6 +16,7 @@ from vecbed_core.config.settings import flattened
 from vecbed_core.errors import InputError, choices
 from vecbed_core.market.config import MarketScenario
 from vecbed_core.offloading.config import OffloadingScenario
+from vecbed_core.offloading.services import TIERS
 
 DEFAULT_PRESET = OffloadingScenario.DEFAULT_PRESET
 SCENARIO_CLASSES: dict[str, type[Scenario]] = {
@@ -61,6 +62,10 @@ def load(
     recorded, data["inputs"] = data.get("inputs"), None
     scenario = _checked(model, data, overrides)
     derived, notes = scenario.adjustments(given)
+    payloads: dict[str, Any] = {}
+    if isinstance(scenario, OffloadingScenario) and scenario.has_real_software:
+        from_apps, payloads = real_files.derived(scenario)
+        scenario = _checked(model, data, overrides := [*overrides, *from_apps.items()])
     if input_arrays.paths_of(scenario):
         from_files, more = input_arrays.derived(scenario, "duration" in given)
         derived |= from_files
@@ -70,7 +75,8 @@ def load(
             raise InputError(f"{key}: the trace and its sites make this {derived[key.lower()]:,}.")
     if derived:
         scenario = _checked(model, data, [*overrides, *derived.items()])
-    return input_arrays.attached(scenario).with_loaded(notes)
+    scenario = input_arrays.attached(scenario)
+    return scenario.with_loaded(notes, scenario.arrays | payloads if payloads else None)
 
 
 def _settings_of(source: str | os.PathLike[str] | Mapping[str, Any]) -> Mapping[str, Any]:
@@ -155,6 +161,8 @@ def _read(path: Path) -> dict[str, Any]:
             is_file = f"{key}.{inner}".lower() in _FILE_KEYS
             if is_file and isinstance(name, str) and name != input_arrays.BUILT_IN:
                 data[key][inner] = str(path.parent / Path(name).expanduser())
+            elif str(key).lower() == "apps":
+                data[key][inner] = real_files.with_full_paths(name, path.parent)
             elif f"{key}.{inner}".lower() == "policy_options.grpc" and isinstance(name, dict):
                 name |= certificates_in(name, path.parent)
     return data
@@ -205,6 +213,8 @@ def _merged(base: object, change: object) -> Any:
     for key, value in change.items():
         if key not in base and str(key).lower() in base.keys() - change.keys():
             key = key.lower()
-        switched_off = value is None and key in LINK_MODELS
+        if key == "service" and isinstance(base.get(key), str) and isinstance(value, Mapping):
+            value = dict.fromkeys(TIERS, base[key]) | dict(value)
+        switched_off = value is None and key in (*LINK_MODELS, "service", "stand_in")
         merged[key] = None if switched_off else _merged(base.get(key), value)
     return merged

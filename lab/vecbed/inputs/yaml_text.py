@@ -40,8 +40,10 @@ for _each in (_Loader, _Dumper):
     )
 
 
-def dump(data: object) -> str:
-    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+def dump(data: object, compact: bool = False) -> str:
+    """If `compact`, a list or mapping of plain values goes on one line."""
+    style: dict[str, Any] = {"default_flow_style": None, "width": 1 << 20} if compact else {}
+    return str(yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, **style))
 
 
 def parse(text: bytes | str, source: str) -> Any:

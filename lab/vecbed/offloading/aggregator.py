@@ -6,9 +6,13 @@ import numpy as np
 
 from vecbed.aggregation.aggregator import Aggregator, mean, named, segments
 from vecbed.aggregation.log_histogram import LogHistogram
+from vecbed.aggregation.packed import columns_in
 from vecbed.kind import Figures, Kind
+from vecbed.offloading.real_totals import CallTotals, ClientTotals
 from vecbed.report import diagnosis
 from vecbed_core.arrays import Array, Columns
+from vecbed_core.engine.progress import Progress
+from vecbed_core.offloading.calls import CALL_COLUMNS
 from vecbed_core.offloading.config import OffloadingScenario
 from vecbed_core.offloading.rows import STAGES
 from vecbed_core.offloading.task import ROUTE_NAMES
@@ -31,6 +35,16 @@ class OffloadingAggregator(Aggregator):
         self._by_place = Totals((len(OUTCOME_NAMES), len(PLACE_NAMES)))
         self.by_bin = self.over_time(["route", "outcome"], ["qoe_pct", "service_time_s"])
         self.service_s = LogHistogram(len(scenario.apps))
+        self._calls = CallTotals(scenario) if scenario.has_real_software else None
+        self._clients = ClientTotals(scenario) if scenario.clients else None
+
+    def add(self, progress: Progress) -> None:
+        super().add(progress)
+        if self._calls is not None and progress.calls:
+            self._calls.add(columns_in(progress.calls, CALL_COLUMNS))
+
+    def advice(self) -> list[str]:
+        return [] if self._calls is None else self._calls.advice()
 
     def follow(self, rows: Columns, bins: Array) -> None:
         self.by_bin.add([bins, rows["route"], rows["outcome"]], rows)
@@ -41,6 +55,8 @@ class OffloadingAggregator(Aggregator):
         self._by_place.add([outcome, rows["failed_at"]], rows)
         succeeded = outcome == SUCCESS
         self.service_s.add(rows["service_time_s"][succeeded], app[succeeded])
+        if self._clients is not None:
+            self._clients.add(rows)
 
     def figures(self) -> Figures:
         by_route = self._tasks.sum(axis=(0, 2))
@@ -60,6 +76,8 @@ class OffloadingAggregator(Aggregator):
                 for route, name in enumerate(ROUTE_NAMES)
                 if by_route[route]
             },
+            **({"real_services": self._calls.figures()} if self._calls else {}),
+            **({"clients": self._clients.figures(self.outcome_figures)} if self._clients else {}),
         }
 
     def diagnosis(self) -> list[str]:

@@ -37,6 +37,7 @@ _SETTINGS = {
     "decision_timeout": ["timeouts.decision", "control.latency"],
     "decision_shed": [],
     "decision_error": [],
+    "service_error": ["apps.{app}.service", "apps.{app}.service.{place}", "apps.{app}.payloads"],
     "route_closed": ["onboard.open", "road.{cover}"],
     "blocked": ["cell.compute", "cell.bandwidth"],
     "uncached": ["cell.storage", "cell.cached"],

@@ -22,6 +22,7 @@ CAUSE_LABELS = {
     "decision_timeout": "no decision came in time",
     "decision_shed": "the policy's server shed the request",
     "decision_error": "the policy's server failed the request, or was down",
+    "service_error": "the app's real service failed the call",
     "timeout": "no result came in time",
     "outage": "a server or a link was down",
     "uncovered": "no RSU had the vehicle in range",
@@ -69,6 +70,38 @@ def server_faults(summary: dict[str, Any]) -> list[str]:
     if lost := summary["lost_outcomes"]:
         lines.append(f"The server did not take {plural(lost, 'outcome')}.")
     return lines
+
+
+def real_tables(summary: dict[str, Any], kind: Kind) -> list[tuple[list[str], list[list[str]]]]:
+    """The headings and lines of a table of the real clients, and of one of the real services."""
+
+    def beside(each: dict[str, Any], key: str, unit: str, scale: float = 1) -> str:
+        measured, modelled = (number(of[key], ",.1f", "", scale) for of in (each, each["modelled"]))
+        return f"{measured} ({modelled}) {unit}"
+
+    clients = [
+        [f"{port}: vehicle {each['vehicle']}, {each['app']}", *kind.cells(each)]
+        for port, each in summary.get("clients", {}).items()
+    ]
+    services = [
+        [
+            f"{app} at {tier}",
+            f"{each['calls']:,}",
+            f"{sum(each['failed'].values()):,}",
+            beside(each, "compute_s", "ms", 1000),
+            beside(each, "input_kb", "KB"),
+            beside(each, "output_kb", "KB"),
+            number(each["compute_percentiles_s"]["p95"], ",.1f", " ms", 1000),
+        ]
+        for app, tiers in summary.get("real_services", {}).items()
+        for tier, each in tiers.items()
+    ]
+    measured = ["Compute (modelled)", "Input (modelled)", "Output (modelled)", "p95 compute"]
+    tables = [
+        (["Real client's port", *kind.headings], clients),
+        (["Real service", "Calls", "Failed", *measured], services),
+    ]
+    return [table for table in tables if table[1]]
 
 
 def event_headings(kind: Kind) -> list[str]:

@@ -128,6 +128,6 @@ def figures_of_a_run(scenario: Scenario) -> list[str]:
     return [
         path
         for path, value in paths(summary)
-        if (value is not None or path.startswith("events."))
+        if (value is not None or path.startswith(("events.", "clients.", "real_services.")))
         and not path.startswith(("format_version", "decision_errors.none"))
     ]

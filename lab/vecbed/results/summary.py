@@ -51,7 +51,7 @@ def summarise(
         "dropped": aggregator.dropped,
         "faithful": unfaithful is None if live else None,
         "unfaithful_because": unfaithful,
-        "notes": scenario.notes,
+        "notes": scenario.notes + aggregator.advice(),
         "diagnosis": aggregator.diagnosis(),
         **aggregator.figures(),
         "events": [event for event in aggregator.impact.figures() if event["at_s"] < end_s],
@@ -81,7 +81,7 @@ def recovered(folder: Path, stored: dict[str, Any]) -> dict[str, Any]:
         found["ledger"] |= {"booked": None, "balanced": None}
     kept = {
         key: stored[key]
-        for key in ("vecbed_version", "compiled", "policy", "notes")
+        for key in ("vecbed_version", "compiled", "policy", "notes", "real_services")
         if key in stored
     }
     return stored | found | kept

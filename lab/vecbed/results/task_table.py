@@ -12,10 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from vecbed.aggregation.packed import columns_in
 from vecbed.kinds import KINDS
 from vecbed_core.arrays import Columns
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.errors import RunError
+from vecbed_core.offloading.clients import client_of
 
 FORMAT_VERSION = 1
 TABLE, JOURNAL = "tasks.parquet", "tasks.arrows"
@@ -34,12 +36,12 @@ def labels_of(scenario: Scenario) -> dict[str, list[str]]:
 
 
 def unpack(rows: bytes, scenario: Scenario) -> Columns:
-    fields = [(column.name, column.dtype) for column in KINDS[scenario.kind].nodes.columns]
-    dtype = np.dtype(fields)
-    records = np.frombuffer(rows, dtype, len(rows) // dtype.itemsize)
-    columns = {name: np.ascontiguousarray(records[name]) for name, _ in fields}
+    columns = columns_in(rows, KINDS[scenario.kind].nodes.columns)
     columns["region"] = columns["vehicle"] // scenario.vehicles
     columns["warmup"] = columns["created_s"] < scenario.warmup_s
+    if ports := [client.port for client in getattr(scenario, "clients", [])]:
+        places = client_of(columns["task_id"], scenario.vehicles * scenario.scale, len(ports))
+        columns["client"] = np.array([0, *ports], np.int32)[places]
     return columns
 
 

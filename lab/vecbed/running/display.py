@@ -139,6 +139,8 @@ class Terminal(Display):
         summary, kind = result.summary, KINDS[result.summary["kind"]]
         with contextlib.suppress(OSError):  # the terminal has hung up
             self._console.print(_table(summary))
+            for table in formatting.real_tables(summary, kind):
+                self._console.print(rich_table(*table))
             if summary["events"]:
                 headings = formatting.event_headings(kind)
                 self._console.print(rich_table(headings, formatting.event_cells(summary, kind)))

@@ -15,6 +15,7 @@ from vecbed.running.interrupts import Interrupts
 from vecbed_core.config.scenario import Scenario
 from vecbed_core.engine.trace_ids import TraceIds
 from vecbed_core.errors import RunError
+from vecbed_core.offloading.config import OffloadingScenario
 from vecbed_deploy.live.plan import Plan, ProcessContext
 from vecbed_deploy.live.ray_session import START_TIMEOUT_S, RaySession, address_or_jobs
 from vecbed_deploy.placement import machine_of_each_host, sharded
@@ -42,6 +43,11 @@ def launch(
     else:
         has_files = address and scenario.policy not in BUILT_IN
         policy = PolicyBundle.pack(given, scenario if has_files else None)
+    real = b""
+    if isinstance(scenario, OffloadingScenario) and scenario.has_real_software:
+        from vecbed_deploy.live.real_bundle import RealBundle
+
+        real = pickle.dumps(RealBundle.pack(scenario, address is not None))
     ray = cleanup.enter_context(contextlib.closing(RaySession(address)))
     places: list[tuple[str, str]] = []
     if address is None:
@@ -52,7 +58,7 @@ def launch(
         places = [(each.id, each.address) for each in machine_of_each_host(scenario, machines)]
     home = None if places else ProcessContext()
     parts = pickle.dumps(scenario), scenario.services, pickle.dumps(policy)
-    ray.start(Plan(*parts, token, home, places, secrets.token_hex(16), trace_ids))
+    ray.start(Plan(*parts, token, home, places, secrets.token_hex(16), trace_ids, real))
     import vecbed.running.recorder  # noqa: F401 - slow to import, so done while Ray starts
     from vecbed_deploy.live.driver import LiveRun
 

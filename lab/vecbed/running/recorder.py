@@ -124,6 +124,10 @@ class Recorder:
     def add(self, progress: Progress) -> None:
         self.aggregator.add(progress)
         self._cpu_s[progress.host] += progress.cpu_s
+        if progress.calls:
+            from vecbed.results import call_table
+
+            call_table.add(self.folder, progress.calls, self.scenario)
         for line in progress.log:
             self.log.write(progress.time_s, line)
         if fleet := self._fleets.get(progress.host):

@@ -1,32 +1,37 @@
 """A block of vehicles. Every task begins and ends here, so here it gets its one outcome."""
 
+from collections.abc import Callable
 from typing import Final, final
 
 from mypy_extensions import i64
 
 from vecbed_core.engine.heap import Event
 from vecbed_core.engine.in_flight import InFlightTable
+from vecbed_core.engine.rows import RowWriter
 from vecbed_core.engine.runtime import Message, NoDecision, Runtime, Timer
+from vecbed_core.offloading.clients import Requester
 from vecbed_core.offloading.messages import Decision, Feedback, Request
 from vecbed_core.offloading.rows import TaskRecord, blank_job
-from vecbed_core.offloading.task import CLOUD_CELLULAR, LOCAL, NO_ROUTE
+from vecbed_core.offloading.task import CLOUD_CELLULAR, EDGE, LOCAL, NO_ROUTE, Task
 from vecbed_core.offloading.world import OffloadingWorld
-from vecbed_core.physical.job import ANY_VM, CELLULAR_UP, COMPUTE, ENDED, WLAN_UP, Job
+from vecbed_core.physical.compute.processor import Executors, Processor
+from vecbed_core.physical.job import ANY_VM, CELLULAR_UP, ENDED, WLAN_UP, Job
 from vecbed_core.physical.links.link import KB_PER_MEGABIT
 from vecbed_core.physical.outcomes import (
+    AT_EDGE,
     AT_ORCHESTRATOR,
     AT_WLAN,
     DECISION_ERROR,
     DECISION_SHED,
     DECISION_TIMEOUT,
+    IN_CLOUD,
     MOBILITY,
     ON_BOARD,
     ROUTE_CLOSED,
-    SUCCESS,
+    SERVICE_ERROR,
     TESTBED_OVERLOAD,
     TIMEOUT,
 )
-from vecbed_core.physical.processor_sharing import ProcessorSharing
 from vecbed_core.physical.road import UNCOVERED
 from vecbed_loadgen.fleet import Fleet
 from vecbed_loadgen.offloading.energy import Energy
@@ -65,8 +70,11 @@ class Timeout(Event):
 class FleetContext:
     """What the fleets of one host share."""
 
-    def __init__(self, world: OffloadingWorld, in_flight: InFlightTable) -> None:
+    def __init__(
+        self, world: OffloadingWorld, in_flight: InFlightTable, on_board: Callable[[], Executors]
+    ) -> None:
         self.in_flight: Final = in_flight
+        self.on_board: Final = on_board
         self.model: Final = WorkloadModel(world)
         self.energy: Final = Energy(world.scenario)
         self.decision_timeout: Final = Timeout(
@@ -76,8 +84,24 @@ class FleetContext:
 
 
 @final
+class ClientArrival(Event):
+    """A real client's request, which is whole when this is due."""
+
+    def __init__(self, task: Task, requester: Requester) -> None:
+        super().__init__()
+        self._task: Final = task
+        self._requester: Final = requester
+
+    def fire(self, runtime: Runtime) -> None:
+        fleet = runtime.nodes[runtime.layout.fleet_address(self._task.vehicle)]
+        assert isinstance(fleet, OffloadingFleet)
+        fleet.advance_to(self.due)
+        fleet.ask(self._task).requester = self._requester
+
+
+@final
 class OffloadingFleet(Fleet):
-    """A task's life here is `on_timer`, which asks, then `_dispatch`, and then `_end`."""
+    """A task's life here is `ask`, then `_dispatch`, and then `_end`."""
 
     def __init__(self, runtime: Runtime, context: FleetContext, block: i64) -> None:
         world, workload = context.model.world, Workload(context.model, block)
@@ -85,17 +109,20 @@ class OffloadingFleet(Fleet):
         self._world: Final = world
         self._context: Final = context
         self._workload: Final = workload
-        self._processors: Final[dict[int, ProcessorSharing]] = {}
+        self._processors: Final[dict[int, Processor]] = {}
 
     def on_timer(self, timer: Timer) -> None:
-        task = self._workload.take()
+        self.ask(self._workload.take())
+        self.plan_arrival()
+
+    def ask(self, task: Task) -> TaskRecord:
         record = TaskRecord(task, self.runtime.lateness_s(task.created_s))
         self.in_flight.add(record)
         self._context.decision_timeout.watch(record, self.runtime)
         self._context.task_timeout.watch(record, self.runtime)
         request = Request(task, record.lateness_s)
         self.runtime.send(request, self.now + self._world.control_latency_s)
-        self.plan_arrival()
+        return record
 
     def receive(self, message: Message) -> None:
         assert isinstance(message, (Job, Decision, NoDecision))
@@ -110,7 +137,8 @@ class OffloadingFleet(Fleet):
             return
         record.lateness_s = max(record.lateness_s, message.lateness_s)
         if isinstance(message, Job):
-            self._end(record, message, message.outcome, self.now)
+            if record.requester is None or not record.requester.awaits_answer(message):
+                self._end(record, message, message.outcome, self.now)
         elif isinstance(message, NoDecision):
             record.control_s = 2.0 * self._world.control_latency_s
             record.decision_s, record.error_code = message.decision_s, message.code
@@ -120,7 +148,7 @@ class OffloadingFleet(Fleet):
             self._dispatch(record, message)
 
     def finished(self, job: Job) -> None:
-        self.failed(job, SUCCESS)
+        self.failed(job, job.outcome)
 
     def failed(self, job: Job, cause: i64) -> None:
         record = self.in_flight.by_id.get(job.task_id)
@@ -180,7 +208,8 @@ class OffloadingFleet(Fleet):
         job.slow_s = task.created_s + 0.5 * world.task_timeout_s
         if decision.route == CLOUD_CELLULAR:
             cloud = self.layout.cloud_address(self.layout.home_of(task.vehicle))
-            world.cellular.carry(self, job, cloud, CELLULAR_UP)
+            if self._may_leave(record, job):
+                world.cellular.carry(self, job, cloud, CELLULAR_UP)
             return
         job.origin = world.road.locate(task.vehicle, self.now)[0]
         if job.origin == UNCOVERED or task.rsu == UNCOVERED:
@@ -189,7 +218,15 @@ class OffloadingFleet(Fleet):
         # After a handover the fallback may be the new RSU itself; the old one is adjacent.
         stays = job.origin == task.rsu or job.vm == ANY_VM
         job.fallback = decision.fallback if stays else task.rsu
-        world.wlan.carry(self, job, self.layout.rsu_address(job.origin), WLAN_UP)
+        if self._may_leave(record, job):
+            world.wlan.carry(self, job, self.layout.rsu_address(job.origin), WLAN_UP)
+
+    def _may_leave(self, record: TaskRecord, job: Job) -> bool:
+        if record.requester is None or record.requester.send(job):
+            return True
+        job.left = job.length_mi
+        self._end(record, job, ROUTE_CLOSED, self.now)
+        return False
 
     def _run_on_board(self, record: TaskRecord, job: Job) -> None:
         onboard = self._world.scenario.onboard
@@ -197,13 +234,15 @@ class OffloadingFleet(Fleet):
             job.left = job.length_mi
             self._end(record, job, ROUTE_CLOSED, self.now)
             return
+        if not self._may_leave(record, job):
+            return
         processor = self._processors.get(record.task.vehicle)
         if processor is None:
-            processor = ProcessorSharing(self, onboard.speed_mips, onboard.cores, TIMEOUT)
+            processor = Processor(self, onboard.speed_mips, onboard.cores, self._context.on_board())
             self._processors[record.task.vehicle] = processor
-        job.step, job.place = COMPUTE, ON_BOARD
+        job.place = ON_BOARD
         processor.catch_up()
-        processor.enter(job, job.length_mi, record.task.created_s + self._world.task_timeout_s)
+        processor.run(job, record.task.created_s + self._world.task_timeout_s)
 
     def _end(self, record: TaskRecord, job: Job, outcome: i64, time_s: float) -> None:
         task: Final = record.task
@@ -216,9 +255,14 @@ class OffloadingFleet(Fleet):
             job.place = AT_WLAN
         elif outcome in (ROUTE_CLOSED, DECISION_TIMEOUT, DECISION_SHED, DECISION_ERROR):
             job.place = AT_ORCHESTRATOR
+        elif outcome == SERVICE_ERROR and record.route != LOCAL:
+            job.place = AT_EDGE if record.route == EDGE else IN_CLOUD
         if outcome < TESTBED_OVERLOAD:
             record.energy_j = self._context.energy.spent_j(record.route, job)
         record.write(self.in_flight.rows, job)
+        if record.requester is not None:
+            record.write(row := RowWriter(), job)
+            record.requester.ended(row.packed.getvalue())
         feedback = Feedback(task.id, outcome, record.service_time_s)
         self.runtime.send(feedback, self.now + self._world.control_latency_s)
 

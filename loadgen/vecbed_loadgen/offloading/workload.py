@@ -9,6 +9,7 @@ from typing import Any, Final, final
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
+from vecbed_core.config.distributions import Mean, of_samples
 from vecbed_core.engine.draws import Draws, pick
 from vecbed_core.engine.layout import FLEET_SIZE
 from vecbed_core.engine.rows import RowWriter
@@ -59,7 +60,10 @@ class _AppModel:
         settings: Any = world.scenario.apps[app.name]
         spread, seed = world.scenario.workload.spread, world.scenario.seed
         self.app: Final = app
-        self.input_kb: Final = _Size(settings.input_kb, spread, seed, "inputs")
+        input_kb = settings.input_kb
+        if settings.payloads is not None:
+            input_kb = Mean.of(of_samples(world.arrays[f"payload_kb/{app.name}"].tolist()), False)
+        self.input_kb: Final = _Size(input_kb, spread, seed, "inputs")
         self.output_kb: Final = _Size(settings.output_kb, spread, seed, "outputs")
         self.length_mi: Final = _Size(settings.length_mi, spread, seed, "lengths")
         distribution = settings.gap_s.distribution

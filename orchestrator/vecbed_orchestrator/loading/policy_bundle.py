@@ -79,6 +79,12 @@ def _files(scenario: Scenario) -> dict[str, bytes]:
         inner = inner / file.name if file.name == "__init__.py" else Path(f"{inner}.py")
         if not name.startswith("vecbed") and any(root / inner == file for root in roots):
             paths[str(inner)] = file
+    return {name: path.read_bytes() for name, path in (paths | listed_files(scenario)).items()}
+
+
+def listed_files(scenario: Scenario) -> dict[str, Path]:
+    """`live.files`, by their paths in the working folder."""
+    paths: dict[str, Path] = {}
     for name in scenario.live.files:
         path = Path(os.path.normpath(name))
         if path.is_absolute() or ".." in path.parts or not path.exists():
@@ -86,4 +92,4 @@ def _files(scenario: Scenario) -> dict[str, bytes]:
         paths |= {str(each): each for each in [path, *path.rglob("*")] if each.is_file()}
     if (size := sum(path.stat().st_size for path in paths.values())) > MAX_BYTES:
         raise InputError(f"live.files: they are {size:,} bytes; the limit is {MAX_BYTES:,}.")
-    return {name: path.read_bytes() for name, path in paths.items()}
+    return paths

@@ -70,7 +70,7 @@ def sources_of(cls: type) -> dict[Path, bytes]:
     path = Path(file).resolve()
     root = path.parents[cls.__module__.count(".") + (path.stem == "__init__")]
     installed = root.name in ("site-packages", "dist-packages")
-    return {path: path.read_bytes()} if installed else _sources(path, root)
+    return {path: path.read_bytes()} if installed else sources_from(path, root)
 
 
 def modules_behind(cls: type) -> dict[str, ModuleType]:
@@ -89,7 +89,7 @@ def _imported(sources: dict[Path, bytes]) -> dict[str, ModuleType]:
 
 def _make_current(path: Path, root: Path) -> None:
     """Forget the modules of earlier policies if one has been edited, or shares a name with ours."""
-    now = _sources(path, root)
+    now = sources_from(path, root)
     namesakes = {file.name for file in now} & {file.name for file in _seen.keys() - now.keys()}
     if namesakes or any(_seen.get(file, text) != text for file, text in now.items()):
         for name, module in _imported(_seen).items():
@@ -107,7 +107,8 @@ def _make_current(path: Path, root: Path) -> None:
     importlib.invalidate_caches()
 
 
-def _sources(path: Path, root: Path) -> dict[Path, bytes]:
+def sources_from(path: Path, root: Path) -> dict[Path, bytes]:
+    """A file, and those under `root` that it imports."""
     found: dict[Path, bytes] = {}
     waiting = [path]
     while waiting:

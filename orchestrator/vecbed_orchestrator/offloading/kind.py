@@ -2,7 +2,6 @@
 
 from statistics import fmean
 
-from vecbed_core.config.hardware import ServerSettings
 from vecbed_core.engine.draws import Draws
 from vecbed_core.offloading.config import OffloadingScenario
 from vecbed_core.offloading.sites import sites_of
@@ -20,7 +19,7 @@ def _setup(scenario: OffloadingScenario, seed: int, draws: Draws) -> Setup:
     edge, cloud, onboard, links = scenario.edge, scenario.cloud, scenario.onboard, scenario.links
     sites = sites_of(scenario)
     vms, cores, mips = (
-        fmean(getattr(s.server, n) for s in sites) for n in ServerSettings.model_fields
+        fmean(getattr(s.server, n) for s in sites) for n in ("vms", "cores", "speed_mips")
     )
     hardware = Hardware(
         scenario.vehicles,

@@ -18,11 +18,11 @@ from vecbed_proto.client.status import (
     status_of,
 )
 
-_PREFIX_BYTES: Final = 5  # whether the message is compressed, and its size
+PREFIX_BYTES: Final = 5  # whether the message is compressed, and its size
 # A name with no value takes out a header that libcurl would add.
-_HEADERS: Final = ["content-type: application/grpc", "te: trailers"]
-_HEADERS.extend(["accept:", "user-agent:", "content-length:", "expect:"])
-_NOT_ONE_MESSAGE: Final = Status(INTERNAL, "the response was not one whole message", MALFORMED)
+HEADERS: Final = ["content-type: application/grpc", "te: trailers"]
+HEADERS.extend(["accept:", "user-agent:", "content-length:", "expect:"])
+NOT_ONE_MESSAGE: Final = Status(INTERNAL, "the response was not one whole message", MALFORMED)
 
 
 class Call:
@@ -43,16 +43,22 @@ class Listener:
 
 
 def _framed(message: bytes) -> bytes:
-    return len(message).to_bytes(_PREFIX_BYTES) + message
+    return len(message).to_bytes(PREFIX_BYTES) + message
 
 
-def _unframed(frame: bytes) -> bytes | None:
+def only_message(frame: bytes | bytearray, limit: int) -> bytes | None:
+    """Of a unary call's response. None if that is not one whole message."""
+    is_whole = int.from_bytes(frame[1:PREFIX_BYTES]) == len(frame) - PREFIX_BYTES
+    return _unframed(bytes(frame), limit) if is_whole else None
+
+
+def _unframed(frame: bytes, limit: int = MAX_MESSAGE_BYTES) -> bytes | None:
     """None if it cannot be inflated within the limit."""
     if not frame[0]:
-        return frame[_PREFIX_BYTES:]
+        return frame[PREFIX_BYTES:]
     inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)  # gzip or deflate
     try:
-        message = inflater.decompress(frame[_PREFIX_BYTES:], MAX_MESSAGE_BYTES)
+        message = inflater.decompress(frame[PREFIX_BYTES:], limit)
     except zlib.error:
         return None
     return message if inflater.eof else None
@@ -72,16 +78,14 @@ class _Unary(Transfer):
         self._chunks: Final[list[bytes]] = []
         curl.setopt(pycurl.HEADERFUNCTION, self._lines.append)
         curl.setopt(pycurl.WRITEFUNCTION, self._chunks.append)
-        curl.setopt(pycurl.MAXFILESIZE, MAX_MESSAGE_BYTES + _PREFIX_BYTES)
+        curl.setopt(pycurl.MAXFILESIZE, MAX_MESSAGE_BYTES + PREFIX_BYTES)
 
     def ended(self, error: int, text: str, arrived_s: float) -> None:
         call, status, answer = self.call, status_of(self._lines, error, text), b""
         assert call is not None
         if status.code == OK:
-            frame = b"".join(self._chunks)
-            is_whole = int.from_bytes(frame[1:_PREFIX_BYTES]) == len(frame) - _PREFIX_BYTES
-            found = _unframed(frame) if is_whole else None
-            status, answer = (_NOT_ONE_MESSAGE, b"") if found is None else (status, found)
+            found = only_message(b"".join(self._chunks), MAX_MESSAGE_BYTES)
+            status, answer = (NOT_ONE_MESSAGE, b"") if found is None else (status, found)
         self.call = None
         self._lines.clear()
         self._chunks.clear()
@@ -120,14 +124,14 @@ class Stream(Transfer):
 
     def deliver(self, arrived_s: float) -> None:
         incoming = self._incoming
-        while len(incoming) >= _PREFIX_BYTES and not self.over:
-            end = _PREFIX_BYTES + int.from_bytes(incoming[1:_PREFIX_BYTES])
-            if end > _PREFIX_BYTES + MAX_MESSAGE_BYTES:
+        while len(incoming) >= PREFIX_BYTES and not self.over:
+            end = PREFIX_BYTES + int.from_bytes(incoming[1:PREFIX_BYTES])
+            if end > PREFIX_BYTES + MAX_MESSAGE_BYTES:
                 self._end(TOO_LARGE, arrived_s)
             elif len(incoming) < end:
                 return
             elif (message := _unframed(bytes(incoming[:end]))) is None:
-                self._end(_NOT_ONE_MESSAGE, arrived_s)
+                self._end(NOT_ONE_MESSAGE, arrived_s)
             else:
                 del incoming[:end]
                 self.listener.received(message, arrived_s)
@@ -164,7 +168,7 @@ class Channel:
 
     def __init__(self, address: Address, token: str | None) -> None:
         self.connections: Final = Connections(address, self._deliver)
-        self._headers: Final = _HEADERS + ([f"authorization: Bearer {token}"] if token else [])
+        self._headers: Final = HEADERS + ([f"authorization: Bearer {token}"] if token else [])
         self._by_timeout: Final = {0.0: self._headers}
         self._spare: Final[dict[str, list[_Unary]]] = {}
         self._streams: list[Stream] = []

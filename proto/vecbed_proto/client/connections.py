@@ -8,6 +8,7 @@ from time import perf_counter
 from typing import Any, Final, NamedTuple, final
 
 import pycurl
+from mypy_extensions import mypyc_attr
 
 from vecbed_proto.client.arrival import StampedSocket
 
@@ -43,6 +44,7 @@ class Address(NamedTuple):
         return f"{self.host}:{self.port}"
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Transfer:
     """One request and its response."""
 
@@ -75,7 +77,7 @@ class Connections:
         self._multi: Final[Any] = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
         self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
-        self._multi.setopt(pycurl.M_MAXCONNECTS, 64)
+        self._multi.setopt(pycurl.M_MAXCONNECTS, 1024)
 
     def fileno(self) -> int:
         """It is readable when `read` has something to do."""
@@ -127,6 +129,15 @@ class Connections:
             self._timer_s = inf
             self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
             self._collect(perf_counter())
+
+    def remove(self, transfer: Transfer) -> None:
+        """Abandon one that has not ended. Over HTTP/1.1 that closes its connection."""
+        del self.transfers[transfer.curl]
+        self._multi.remove_handle(transfer.curl)
+
+    def due_s(self) -> float:
+        """When `run` next has something to do, by `perf_counter`."""
+        return self._timer_s
 
     def run_together(self) -> float:
         """The same, in few packets, which spares both ends. Returns when they left."""

@@ -10,6 +10,7 @@ from vecbed_core.engine.runtime import Message, Runtime
 from vecbed_core.offloading.messages import LoadReport
 from vecbed_core.offloading.task import CLOUD_RSU
 from vecbed_core.offloading.world import OffloadingWorld
+from vecbed_core.physical.compute.processor import Executors
 from vecbed_core.physical.job import (
     CELLULAR_DOWN,
     COMPUTE,
@@ -27,7 +28,14 @@ from vecbed_services.offloading.server import Server
 
 @final
 class Cloud(Server):
-    def __init__(self, runtime: Runtime, world: OffloadingWorld, region: i64, meter: Meter) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        world: OffloadingWorld,
+        region: i64,
+        meter: Meter,
+        executors: Executors,
+    ) -> None:
         super().__init__(runtime, runtime.layout.cloud_address(region), world, region, 0.0)
         self._wan_up: Final = self.link(world.wan, "up", meter, 1)
         self._wan_down: Final = self.link(world.wan, "down", meter, 1)
@@ -37,7 +45,7 @@ class Cloud(Server):
         self._man_up: Final = self.link(world.man, "up", meter, 1) if has_man else None
         self._man_down: Final = self.link(world.man, "down", meter, 1) if has_man else None
         shares = [app.cloud_share for app in world.apps]
-        self._pool: Final = self.pool("cloud", world.scenario.cloud, shares, meter)
+        self._pool: Final = self.pool("cloud", world.scenario.cloud, shares, meter, executors)
 
     def is_down(self) -> bool:
         return self._pool.down()

@@ -14,6 +14,7 @@ from vecbed_core.engine.runtime import Message, Runtime
 from vecbed_core.offloading.messages import LoadReport
 from vecbed_core.offloading.task import EDGE
 from vecbed_core.offloading.world import OffloadingWorld
+from vecbed_core.physical.compute.processor import Executors
 from vecbed_core.physical.job import (
     COMPUTE,
     ENDED,
@@ -37,7 +38,14 @@ _REPORT_TURNS: Final = 4
 
 @final
 class Rsu(Server):
-    def __init__(self, runtime: Runtime, world: OffloadingWorld, number: i64, meter: Meter) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        world: OffloadingWorld,
+        number: i64,
+        meter: Meter,
+        executors: Executors,
+    ) -> None:
         region = runtime.layout.region_of(number)
         phase = region % _REPORT_TURNS / _REPORT_TURNS
         super().__init__(runtime, runtime.layout.rsu_address(number), world, region, phase)
@@ -50,7 +58,7 @@ class Rsu(Server):
         self._man_up: Final = self.link(world.man, "up", meter, rsus) if has_port else None
         self._man_down: Final = self.link(world.man, "down", meter, rsus) if has_port else None
         shares = [app.edge_share for app in world.apps]
-        self._pool: Final = self.pool("edge", site.server, shares, meter)
+        self._pool: Final = self.pool("edge", site.server, shares, meter, executors)
 
     def is_down(self) -> bool:
         return self._pool.down()

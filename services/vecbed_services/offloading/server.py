@@ -12,6 +12,7 @@ from vecbed_core.engine.meter import Meter
 from vecbed_core.engine.runtime import Runtime, Timer
 from vecbed_core.offloading.messages import LoadReport
 from vecbed_core.offloading.world import OffloadingWorld
+from vecbed_core.physical.compute.processor import Executors
 from vecbed_core.physical.compute.vm import VmPool
 from vecbed_core.physical.job import COMPUTE, ENDED, HANDED_OVER, MAN_UP, WLAN_DOWN, Job
 from vecbed_core.physical.links.link import Link, Medium, pass_on
@@ -148,9 +149,14 @@ class Server(ResourceOwner):
         return link
 
     def pool(
-        self, tier: str, settings: ServerSettings, shares: list[float], meter: Meter
+        self,
+        tier: str,
+        settings: ServerSettings,
+        shares: list[float],
+        meter: Meter,
+        executors: Executors,
     ) -> VmPool:
-        pool = VmPool(self, PLACE_NAMES.index(tier), settings, shares)
+        pool = VmPool(self, PLACE_NAMES.index(tier), settings, shares, executors)
         vms: list[ProcessorSharing] = []
         for vm in pool.vms:
             meter.watch(f"{tier}_vm", vm, self.layout.rsu_group_at(self.address))

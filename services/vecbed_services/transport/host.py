@@ -47,13 +47,15 @@ class Host:
         token: str,
         output: Callable[[], str],
     ) -> None:
+        self.on_start: Callable[[], None] = lambda: None
+        self.on_parcel: Callable[[pb.Parcel], None] = lambda parcel: None
         self._runtime = runtime
         self._index = index
         self._payloads = payloads
         self._token = token
         self._output = output
         self._loop = asyncio.get_running_loop()
-        self._tick_loop = TickLoop(runtime, self._fail)
+        self._tick_loop = TickLoop(runtime, self.fail)
         self._error: Exception | None = None
         self._connected = self._started = False
         self._finish_s = inf
@@ -95,6 +97,14 @@ class Host:
         """Run `action` on the nodes' behalf. If it raises, the run ends."""
         self._tick_loop.then(action)
 
+    def advance(self) -> None:
+        """Something has been added to the runtime that may be due already."""
+        self._tick_loop.on_frame()
+
+    def fail(self, error: Exception) -> None:
+        """End the run."""
+        self._error = self._error or error
+
     def call_soon(self, action: Callable[[], None]) -> None:
         """The same, from any thread."""
         self._loop.call_soon_threadsafe(self.act, action)
@@ -102,7 +112,8 @@ class Host:
     async def _deliver(self, frames: AsyncIterator[bytes], context: Context) -> pb.Ack:
         async for frame in frames:
             try:
-                self._runtime.accept(frame)
+                for parcel in self._runtime.accept(frame):
+                    self.on_parcel(parcel)
             except (ValueError, DecodeError) as error:
                 await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
             self._tick_loop.on_frame()
@@ -145,6 +156,7 @@ class Host:
         self._started, self._cpu_s = True, process_time()
         self._runtime.epoch_s = start.epoch_s
         self._tick_loop.start()
+        self.on_start()
         runtime, (shortest_s, period_s) = self._runtime, _STATUS_PERIODS_S
         if runtime.has_fleet():
             lot_s = _ROWS_PER_STATUS / (runtime.layout.tasks_per_s * runtime.speed)
@@ -189,11 +201,8 @@ class Host:
         try:
             return self._nodes.close()
         except Exception as error:
-            self._fail(error)
+            self.fail(error)
             return True
-
-    def _fail(self, error: Exception) -> None:
-        self._error = self._error or error
 
     def _status(self, read_loads: bool) -> pb.Status:
         progress = self._nodes.progress(read_loads)

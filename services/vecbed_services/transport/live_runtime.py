@@ -1,5 +1,7 @@
 """The live clock: the same loop, with some nodes in other processes and an eye on real time."""
 
+from collections import deque
+from collections.abc import Iterator
 from math import inf
 from time import monotonic
 from typing import Any, Final, cast, final
@@ -19,6 +21,7 @@ from vecbed_services.transport import wire
 OUTBOX_LIMIT: Final = 200_000
 EVENT_QUEUE_LIMIT: Final = 2_000_000
 _FRAME_MESSAGES: Final = 5_000  # about 1 MB, where gRPC refuses 4 MiB
+PARCEL_BYTES: Final = 1 << 18  # of one parcel's chunk, and about the most of them in a frame
 
 
 @final
@@ -27,6 +30,7 @@ class Outbox:
 
     def __init__(self) -> None:
         self.messages: list[Message] = []
+        self.parcels: Final[deque[Iterator[Any]]] = deque()  # those of each body, made as they go
         self.flush_s = inf  # when the most urgent of them must leave
         self.open = True
         self._left_behind = False
@@ -35,6 +39,7 @@ class Outbox:
         """The peer is down, and what is sent to it is lost with it."""
         self.open = self._left_behind = False
         self.messages.clear()
+        self.parcels.clear()
         self.flush_s = inf
 
     def flushing(self) -> None:
@@ -42,8 +47,23 @@ class Outbox:
         self.flush_s = inf
 
     def overfull(self) -> bool:
-        """Whether the last frame left messages behind."""
-        return self._left_behind
+        """Whether the last frame left anything behind."""
+        return self._left_behind or bool(self.parcels)
+
+    def take_parcels(self) -> list[Any]:
+        """The bodies take turns, so that a large one holds up no other."""
+        taken: list[Any] = []
+        room = PARCEL_BYTES
+        while self.parcels and room > 0:
+            parcel = next(self.parcels[0], None)
+            if parcel is None or parcel.HasField("head"):
+                self.parcels.popleft()
+            else:
+                self.parcels.rotate(-1)
+            if parcel is not None:
+                taken.append(parcel)
+                room -= parcel.ByteSize()
+        return taken
 
     def take_frame(self) -> list[Message]:
         taken = self.messages[:_FRAME_MESSAGES]
@@ -106,8 +126,12 @@ class LiveRuntime(Runtime):
         slack_s = due - self.time_s - 0.005 * self.speed
         outbox.flush_s = min(outbox.flush_s, self.time_s + 0.5 * slack_s)
 
-    def accept(self, frame: bytes) -> None:
-        messages = wire.decode(frame, self._apps)
+    def host_of(self, address: i64) -> i64:
+        return self._host_of[address]
+
+    def accept(self, frame: bytes) -> Any:
+        """Returns the frame's parcels."""
+        messages, parcels = wire.decode(frame, self._apps)
         for message in messages:
             if not self.has(message.to):
                 raise ValueError(f"node {message.to} is not on this host")
@@ -118,6 +142,7 @@ class LiveRuntime(Runtime):
                 self.event_queue.push(message, message.due)
             else:
                 self._shed(message)
+        return parcels
 
     def next_s(self) -> float:
         """When there is next something to handle or to send."""

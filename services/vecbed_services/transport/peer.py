@@ -48,10 +48,11 @@ class Peer:
             while True:
                 await self._flush_requested.wait()
                 self._flush_requested.clear()
-                while messages := self.outbox.take_frame():
+                while self.outbox.messages or self.outbox.parcels:
+                    messages = self.outbox.take_frame()
                     if self._payloads:
                         await self._send_payload(payload_bytes(messages))
-                    await self._call.write(wire.encode(messages))
+                    await self._call.write(wire.encode(messages, self.outbox.take_parcels()))
                     if not self.outbox.overfull():
                         break
         except grpc.aio.AioRpcError, asyncio.InvalidStateError:

@@ -10,16 +10,17 @@ from vecbed_proto.testbed_pb2 import Frame
 from vecbed_services.transport.codec import pack, unpack
 
 
-def encode(messages: list[Message]) -> bytes:
+def encode(messages: list[Message], parcels: Any = None) -> bytes:
     out = BytesWriter()
     for message in messages:
         pack(out, message)
-    return Frame(messages=out.getvalue()).SerializeToString()
+    return Frame(messages=out.getvalue(), parcels=parcels).SerializeToString()
 
 
-def decode(frame: bytes, apps: list[Any]) -> list[Message]:
-    """Raises ValueError if the frame is malformed."""
-    data: bytes = Frame.FromString(frame).messages
+def decode(frame: bytes, apps: list[Any]) -> tuple[list[Message], Any]:
+    """Also returns its parcels. Raises ValueError if the frame is malformed."""
+    parsed: Any = Frame.FromString(frame)
+    data: bytes = parsed.messages
     messages: list[Message] = []
     at: i64 = 0
     try:
@@ -28,4 +29,4 @@ def decode(frame: bytes, apps: list[Any]) -> list[Message]:
             messages.append(message)
     except IndexError, TypeError:
         raise ValueError("a message is cut short, or names an app that is not there") from None
-    return messages
+    return messages, parsed.parcels

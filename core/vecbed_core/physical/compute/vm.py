@@ -7,9 +7,9 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from vecbed_core.config.hardware import ServerSettings
-from vecbed_core.physical.job import COMPUTE, Job
-from vecbed_core.physical.outcomes import TIMEOUT
-from vecbed_core.physical.processor_sharing import ProcessorSharing, ResourceOwner
+from vecbed_core.physical.compute.processor import Executors, Processor
+from vecbed_core.physical.job import Job
+from vecbed_core.physical.processor_sharing import ResourceOwner
 
 # Shares are counted in whole billionths, so that a VM filled to exactly 100% is never refused
 # over a rounding error.
@@ -17,11 +17,13 @@ _FULL: Final = 1_000_000_000
 
 
 @final
-class Vm(ProcessorSharing):
+class Vm(Processor):
     """Its `load` is the sum of the shares of the tasks that it is running."""
 
-    def __init__(self, owner: ResourceOwner, settings: ServerSettings, shares: vec[i64]) -> None:
-        super().__init__(owner, settings.speed_mips, settings.cores, TIMEOUT)
+    def __init__(
+        self, owner: ResourceOwner, settings: ServerSettings, shares: vec[i64], executors: Executors
+    ) -> None:
+        super().__init__(owner, settings.speed_mips, settings.cores, executors)
         self.used: i64 = 0
         self._shares: Final = shares
 
@@ -32,8 +34,7 @@ class Vm(ProcessorSharing):
         self.catch_up()
         self.used = used
         self.load = float(used) / _FULL
-        job.step = COMPUTE
-        self.enter(job, job.length_mi, inf)
+        self.run(job, inf)
         return True
 
     def release(self, job: Job) -> None:
@@ -44,11 +45,18 @@ class Vm(ProcessorSharing):
 @final
 class VmPool:
     def __init__(
-        self, owner: ResourceOwner, place: i64, settings: ServerSettings, app_shares: list[float]
+        self,
+        owner: ResourceOwner,
+        place: i64,
+        settings: ServerSettings,
+        app_shares: list[float],
+        executors: Executors,
     ) -> None:
         self.place: Final = place
         shares = vec[i64]([round(share * _FULL) for share in app_shares])
-        self.vms: Final = vec[Vm]([Vm(owner, settings, shares) for _ in range(settings.vms)])
+        self.vms: Final = vec[Vm](
+            [Vm(owner, settings, shares, executors) for _ in range(settings.vms)]
+        )
 
     def admit(self, job: Job, stride: i64) -> bool:
         """Run `job` on the VM that it names, or else on the least loaded, if that has room."""

@@ -61,8 +61,10 @@ def read_deployment(url: str, options: Mapping[str, Any]) -> Deployment:
     addresses = [Address(host, port, tls) for host, port in dict.fromkeys(places)]
     watchdog = options.get("watchdog", "10 s")
     watchdog_s = quantity(f"{_KEY}.watchdog", watchdog, units.TIME, 0.001, 86_400)
-    token = _token(options["token_env"]) if "token_env" in options else None
-    if token and not tls and not all(_is_loopback(each.host) for each in addresses):
+    token = (
+        token_from(f"{_KEY}.token_env", options["token_env"]) if "token_env" in options else None
+    )
+    if token and not tls and not all(is_loopback(each.host) for each in addresses):
         raise InputError(f"{_KEY}.token_env: a token leaves this machine only over grpcs://.")
     return Deployment(addresses, watchdog_s, token)
 
@@ -75,21 +77,21 @@ def _place(key: str, text: str, scheme: str) -> tuple[str, int]:
     return match[2].lower(), int(match[3])
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host.strip("[]")).is_loopback
     except ValueError:
         return host == "localhost"
 
 
-def _token(name: object) -> str:
+def token_from(key: str, name: object) -> str:
     """The name is shown only if it cannot be a token that was given in its place."""
     is_name = re.fullmatch(r"[A-Z][A-Z_]{0,60}\d?", str(name))
     variable = f"the environment variable {name if is_name else 'that it names'}"
     if not (token := os.environ.get(str(name), "").strip().removeprefix("Bearer ")):
-        raise InputError(f"{_KEY}.token_env: {variable} is not set, or is empty.")
+        raise InputError(f"{key}: {variable} is not set, or is empty.")
     if not re.fullmatch(r"[!-~]{1,16384}", token):
-        raise InputError(f"{_KEY}.token_env: {variable} must hold one word of printable ASCII.")
+        raise InputError(f"{key}: {variable} must hold one word of printable ASCII.")
     return token
 
 

@@ -165,14 +165,15 @@ class Replica(Sender):
             self._close(channel)
 
     def answered(self, request: RequestCall, answer: Any, arrived_s: float) -> None:
-        self._has_decided = True
-        self._errors, self._unanswered_since_s = 0, inf
-        self._known_connections = self._channel.connections.opened
+        self._has_decided, self._unanswered_since_s = True, inf
         if code := answer.error_code:
             status = Status(code if code <= UNAUTHENTICATED else UNKNOWN, "in an answer")
             self._client.complain(self, self.service.question, status)
+            if self._ends_a_spell(status):
+                self._go_down(status)
             self._client.failed(request, status.code, arrived_s)
         else:
+            self._errors, self._known_connections = 0, self._channel.connections.opened
             self._client.answered(self, request, answer, arrived_s)
 
     def delivered(self) -> None:

@@ -1,0 +1,58 @@
+"""Which executor, if any, runs each app's jobs at each server of one host."""
+
+from collections.abc import Callable
+
+from vecbed_core.engine.runtime import Runtime
+from vecbed_core.errors import InputError
+from vecbed_core.offloading.config import OffloadingScenario
+from vecbed_core.offloading.services import NEEDS_LIVE_CLOCK, StandIn
+from vecbed_core.physical.compute.processor import Executor, Executors
+from vecbed_core.physical.compute.stand_in import (
+    ErrorRate,
+    FcfsLanes,
+    Lanes,
+    SharedLanes,
+    StandInExecutor,
+)
+
+# From an app's name, a tier and an RSU's number. Only a live host has one.
+type RealExecutors = Callable[[str, str, int], Executor | None]
+
+
+class ExecutorFactory:
+    def __init__(
+        self, runtime: Runtime, scenario: OffloadingScenario, real: RealExecutors | None
+    ) -> None:
+        if real is None and scenario.has_real_software:
+            raise InputError(NEEDS_LIVE_CLOCK)
+        self._runtime = runtime
+        self._scenario = scenario
+        self._real = real
+        self._is_needed = any(a.service or a.stand_in for a in scenario.apps.values())
+        self._shared: dict[str, Lanes] = {}
+
+    def at(self, tier: str, rsu: int = -1) -> Executors:
+        if not self._is_needed:
+            return None
+        return [self._executor(name, tier, rsu) for name in self._scenario.apps]
+
+    def _executor(self, name: str, tier: str, rsu: int) -> Executor | None:
+        scenario = self._scenario
+        stand_ins = scenario.apps[name].stand_in
+        if stand_ins is None:
+            return None if self._real is None else self._real(name, tier, rsu)
+        settings = stand_ins.at(tier, rsu % scenario.road.rsus)
+        if settings is None:
+            return None
+        lanes, slowdown = self._lanes(settings), scenario.slowdown_at(tier, rsu)
+        errors = ErrorRate(settings.errors, scenario.seed)
+        if settings.shared_as is not None:
+            lanes = self._shared.setdefault(settings.shared_as.replace("{rsu}", str(rsu)), lanes)
+        return StandInExecutor(slowdown, scenario.timeouts.task_s, settings.factor, lanes, errors)
+
+    def _lanes(self, settings: StandIn) -> Lanes:
+        if settings.at_once is None:
+            return Lanes()
+        if settings.order == "fcfs":
+            return FcfsLanes(settings.at_once)
+        return SharedLanes(self._runtime, settings.at_once)
