@@ -30,6 +30,8 @@ LIGHT = sys.executable, HERE.parent / "tests" / "servers" / "light.py"
 APP = {"gap": "1 s", "input": "20 KB", "edge_share": "1%", "cloud_share": "0.1%"}
 APP |= {"deadline": "1 s", "sensitivity": 0.5}
 FAST_WLAN = {"links": {"wlan": {"bandwidth": "1 Gbps"}}}
+EDGE = {name: {"edge": 1} for name in ("traffic", "danger", "infotainment", "real")}
+AT_THE_EDGE = {"policy": "fixed", "policy_options": {"fixed": {"probabilities": EDGE}}}
 
 
 @contextlib.contextmanager
@@ -96,9 +98,7 @@ def spread(values: list[float]) -> str:
 
 def delay(options: argparse.Namespace, seed: int) -> None:
     """Target: a median within 5 ms, and p99 within 20."""
-    edge = {name: {"edge": 1} for name in ("traffic", "danger", "infotainment", "real")}
-    policy = {"policy": "fixed", "policy_options": {"fixed": {"probabilities": edge}}}
-    with served(*ECHO) as url, Run(url, seed, **FAST_WLAN, **policy) as run:
+    with served(*ECHO) as url, Run(url, seed, **FAST_WLAN, **AT_THE_EDGE) as run:
         for size_kb in (1, 20, 200, 2000):
             print(
                 f"  {size_kb:5,} KB:", spread(waits_ms(run.port, 1000 * size_kb, 200)), flush=True
@@ -117,7 +117,7 @@ def rate(options: argparse.Namespace, seed: int) -> None:
     Path("body").write_bytes(os.urandom(20_000))
     with served(*ECHO) as url:
         direct = per_s(url, 5)
-        with Run(url, seed, vehicles=10, **FAST_WLAN) as run:
+        with Run(url, seed, vehicles=10, **FAST_WLAN, **AT_THE_EDGE) as run:
             through = per_s(f"http://127.0.0.1:{run.port}", 30)
     costs = [f"{s['name']} {1e6 * s['cpu_s'] / 30 / through:.0f}" for s in run.summary["services"]]
     print(f"  {through:,.0f}/s, {run.verdict()}; direct {direct:,.0f}/s; CPU us:", *costs)

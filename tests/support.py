@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -33,6 +34,7 @@ from vecbed_services.transport.live_runtime import LiveRuntime
 
 VECBED = str(Path(sys.executable).with_name("vecbed"))
 REPOSITORY = Path(__file__).parent.parent
+LIGHT = REPOSITORY / "tests" / "servers" / "light.py"
 IDENTITY = ["task_id", "vehicle", "app", "rsu", "created_s", "input_kb", "output_kb", "length_mi"]
 # A private network with a LAN address and a default route that lead nowhere.
 ISOLATED = [
@@ -107,6 +109,22 @@ def one_app(**changes):
     return {"apps": {"only": app | changes}, "workload": {"spread": "0%"}}
 
 
+def real_app(service, **changes):
+    app = {"service": service, "share": "0%", "gap": "1 s", "input": "10 KB", "deadline": "1 s"}
+    return app | {"edge_share": "1%", "cloud_share": "1%", "sensitivity": 0.5} | changes
+
+
+def always(**routes):
+    """The settings with which each app takes one route."""
+    shares = {app: {route: 1} for app, route in routes.items()}
+    return {"policy": "fixed", "policy_options": {"fixed": {"probabilities": shares}}}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
 def columns(folder):
     """Every row of a run, in order of task id."""
     table = pq.read_table(Path(folder) / "tasks.parquet").sort_by("task_id")
@@ -131,7 +149,8 @@ def assert_accounted_for(folder):
         workload = Workload(demand, block)
         while workload.next_s() <= summary["duration_s"]:
             expected.append(workload.take().id)
-    assert rows["task_id"].tolist() == sorted(expected)
+    simulated = rows.get("client", 0 * rows["task_id"]) == 0
+    assert rows["task_id"][simulated].tolist() == sorted(expected)
     stages = np.array([rows[stage] for stage in STAGES])
     assert (stages >= 0).all()
     np.testing.assert_allclose(stages.sum(axis=0), rows["service_time_s"], rtol=0, atol=1e-9)

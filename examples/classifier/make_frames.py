@@ -15,12 +15,13 @@ def scene(chance):
     draw.polygon([(300, HORIZON), (340, HORIZON), (WIDTH, HEIGHT), (0, HEIGHT)], (70, 70, 75))
     for y in range(HORIZON + 10, HEIGHT, 40):
         draw.line([320, y, 320, y + 20], "white", y // 60)
-    x, y = chance.randint(440, 580), chance.randint(20, 60)
-    draw.line([x + 20, y, x + 20, HEIGHT - 90], "dimgray", 6)
-    draw.rounded_rectangle([x, y, x + 40, y + 110], 8, "black")
+    x, y = chance.randint(330, 380), chance.randint(10, 40)
+    draw.line([x + 40, y, x + 40, HEIGHT - 40], "dimgray", 12)
+    draw.rounded_rectangle([x, y, x + 80, y + 220], 14, (25, 25, 25), "gold", 3)
     lit = chance.randrange(3)
-    for place, colour in enumerate(["red", "orange", "lime"]):
-        draw.circle([x + 20, y + 21 + 34 * place], 13, colour if place == lit else (45, 45, 45))
+    for place, colour in enumerate(["red", "orange", "springgreen"]):
+        centre = x + 40, y + 42 + 68 * place
+        draw.circle(centre, 27, colour if place == lit else (60, 60, 60), "black", 3)
     grain = Image.frombytes("L", frame.size, chance.randbytes(WIDTH * HEIGHT)).convert("RGB")
     return Image.blend(frame, grain, chance.uniform(0.02, 0.1))
 

@@ -7,9 +7,9 @@ apps:
   detect:
     service: http://127.0.0.1:8080/classify
     payloads: frames       # what the simulated vehicles send it
-    share: 2%              # some 34 vehicles, which together call it about 6 times a second
-    gap: 6 s
-    length: 2000 MI        # a guess for the policy to plan with: 100 ms at the edge
+    share: 2%              # some 34 vehicles, which together call it about 3 times a second
+    gap: 10 s
+    length: 3000 MI        # a guess for the policy to plan with: 150 ms at the edge
     edge_share: 10%
     cloud_share: 2%
     deadline: 0.5 s

@@ -9,7 +9,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -18,12 +17,12 @@ from pathlib import Path
 import pytest
 
 from inputs import test_import
-from support import REPOSITORY, VECBED, cli, rendered, served
+from support import REPOSITORY, VECBED, cli, free_port, rendered, served
 
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md"))]
 BLOCK = re.compile(r"(?ms)^```(\w*) ?(\S*)\n(.*?)^```")
 NEEDS = {"vecbed train": find_spec("torch"), "vecbed monitor": shutil.which("prometheus")}
-LIVE = ["tutorial", "contract", "monitoring"]  # the others' runs take the virtual clock
+LIVE = ["tutorial", "contract", "monitoring", "real"]  # the others' runs take the virtual clock
 OPENED = set()  # the titles of the plots of each report that has been opened
 # Flags added to the commands, which as written would take half an hour.
 HURRIED = f"""
@@ -50,11 +49,6 @@ vecbed() {{
 
 def blocks(page):
     return [block for block in BLOCK.findall(page.read_text()) if block[1] != "elsewhere"]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return str(server.getsockname()[1])
 
 
 def bring_what_a_reader_has():
@@ -87,7 +81,7 @@ def test_a_pages_examples_run_and_their_reports_open(page):
         if command in code and not found:
             pytest.skip(f"needs what `{command}` does")
     bring_what_a_reader_has()
-    port, script = free_port(), HURRIED
+    port, script = str(free_port()), HURRIED
     for number, (language, name, text) in enumerate(blocks(page)):
         file = name or f"block-{number}.{language}"
         Path(file).write_text(text)
@@ -96,7 +90,7 @@ def test_a_pages_examples_run_and_their_reports_open(page):
     environment = os.environ | {
         "PATH": f"{Path(VECBED).parent}:{os.environ['PATH']}",
         "CLOCK": "--speed 5" if page.stem in LIVE else "--clock virtual",
-        "PORT": free_port(),
+        "PORT": str(free_port()),
     }
     with contextlib.ExitStack() as servers:
         if "50051" in code and "orchestrator.py" not in code:

@@ -1,5 +1,6 @@
 """A real Ray cluster of three hosts in network namespaces, and sharding without one."""
 
+import json
 import os
 import secrets
 import shutil
@@ -18,9 +19,11 @@ from support import (
     VECBED,
     Hosts,
     Live,
+    always,
     assert_accounted_for,
     cli,
     columns,
+    real_app,
     summary_of,
     wait_for,
 )
@@ -118,6 +121,26 @@ class P(vecbed.Policy):
 """
 
 
+FUNCTION = """
+from beside import address
+def where(body):
+    assert body in (b"a frame", b"hello")
+    return f"{body.decode()} from {address()}"
+"""
+BESIDE = """
+import socket
+def address():
+    probe = socket.socket(type=socket.SOCK_DGRAM)
+    probe.connect(("192.0.2.1", 9))
+    return probe.getsockname()[0]
+"""
+CLIENT = """
+import http.client
+(client := http.client.HTTPConnection("127.0.0.1", 9000)).request("POST", "/", b"hello")
+print(client.getresponse().read().decode())
+"""
+
+
 @pytest.mark.live
 class TestOnThreeHosts:
     def test_results_agree_with_one_host_and_a_call_needs_the_token(self, cluster, virtual):
@@ -157,6 +180,23 @@ class TestOnThreeHosts:
         for service in summary["services"]:
             error_s = service["clock_offset_s"] - skews_s[service["address"].split(":")[0]]
             assert 1000 * abs(error_s) <= service["clock_error_ms"] < 25
+
+    def test_a_function_runs_beside_its_rsu_and_a_clients_port_is_local(self, cluster):
+        os.chdir(cluster.private)
+        Path("frame.bin").write_bytes(b"a frame")
+        Path("beside.py").write_text(BESIDE)
+        Path("where.py").write_text(FUNCTION)
+        app = real_app("where.py:where", share="100%", payloads="frame.bin")
+        scenario = {"apps": {"code": app}, "clients": [{"port": 9000, "app": "code"}]}
+        scenario |= always(code="edge") | {"live": {"resources": {"rsus": "worker3"}}}
+        Path("real.yaml").write_text(json.dumps(scenario | {"vehicles": 20, "duration": "forever"}))
+        with Live("real.yaml", *HEAD, out="real", prefix=cluster.inside) as run:
+            answer = wait_for(lambda: on_head(cluster, sys.executable, "-c", CLIENT).stdout)
+            wait_for(Path("real/calls.csv").exists)
+            run.process.terminate()
+            assert run.finish() == 0, run.stderr
+        assert answer == "hello from 192.0.2.3\n"
+        assert summary_of("real")["failed"].keys() <= {"mobility"}
 
     def test_a_job_uses_the_cluster_that_it_was_submitted_to(self, cluster):
         out = cluster.private / "job"

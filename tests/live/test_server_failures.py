@@ -79,6 +79,14 @@ def test_a_server_that_is_killed_and_restarted_is_prepared_again(form):
 
 
 @FORMS
+def test_a_server_that_has_lost_its_state_is_prepared_again(form):
+    with python_server("--forget-at", "100", *form) as server:
+        summary = vecbed.run(policy=server.url, **QUICK | {"duration": 2}).summary
+    assert len(calls(server, "prepare")) == 2
+    assert 0 < summary["decision_errors"]["FAILED_PRECONDITION"] < summary["tasks"] / 3
+
+
+@FORMS
 def test_a_rolling_restart_of_two_replicas_fails_under_a_thousandth(form):
     with contextlib.ExitStack() as stack:
         old = [stack.enter_context(python_server(*form)) for _ in range(2)]

@@ -23,13 +23,14 @@ parser.add_argument("--learn-all", action="store_true")
 parser.add_argument("--fail-every", type=int)
 parser.add_argument("--recycle-ms", type=int)
 parser.add_argument("--stall-at", type=float, help="of model time, for 2 s, once")
+parser.add_argument("--forget-at", type=int, help="it loses its set-up at this request")
 parser.add_argument("--mute", action="store_true")
 parser.add_argument("--route", type=int, default=pb.ROUTE_EDGE)
 parser.add_argument("--tls", action="store_true")
 parser.add_argument("--mutual", action="store_true")
 parser.add_argument("--token")
 flags = parser.parse_args()
-turns = itertools.count(1)
+turns, requests = itertools.count(1), itertools.count(1)
 
 
 class Faulty(services.OffloadingServicer):
@@ -42,10 +43,12 @@ class Faulty(services.OffloadingServicer):
             await context.abort(grpc.StatusCode.UNAUTHENTICATED, f"I do not know {given}")
 
     def note(self, what, request, detail=""):
-        region = request.task.vehicle // self.setup.topology.vehicles
+        region = request.task.vehicle // self.vehicles
         print(what, request.task.id, region, detail or "-", file=self.calls)
 
     def decide(self, request, traceparent=""):
+        if next(requests) == flags.forget_at:
+            self.setup = None
         if self.setup is None:
             return pb.Decision(id=request.task.id, error_code=9)
         self.note("decide", request, traceparent)
@@ -57,7 +60,7 @@ class Faulty(services.OffloadingServicer):
 
     async def Prepare(self, setup, context):
         await self.admit(context)
-        self.setup = setup
+        self.setup, self.vehicles = setup, setup.topology.vehicles
         print("prepare", 0, 0, setup.run_id, file=self.calls)
         return pb.Ready(streaming=flags.streaming, learn_all=flags.learn_all)
 

@@ -158,6 +158,10 @@ class Scenario(Settings):
         """Whether any real service or client takes part."""
         return False
 
+    def without_real_software(self) -> Self:
+        """With each app modelled as its policy is told that it is."""
+        return self
+
     def without_replay(self) -> Self:
         return self
 

@@ -49,12 +49,23 @@ from vecbed_core.offloading.services import (
 MAX_VMS = 1_000_000
 
 
+Size = Annotated[Mean, *mean(units.SIZE, 0, 1e9)]
+Work = Annotated[Mean, *mean(units.WORK, 0, 1e12)]
+
+
+class Told(Settings):
+    """What a twin's policies are told of a task, as no one knows a real call's own beforehand."""
+
+    output_kb: Size
+    length_mi: Work
+
+
 class AppSettings(Settings):
     share: Fraction
     gap_s: Annotated[Mean, *mean(units.TIME, 0.001, YEAR_S)]
-    input_kb: Annotated[Mean, *mean(units.SIZE, 0, 1e9)]
-    output_kb: Annotated[Mean, *mean(units.SIZE, 0, 1e9)]
-    length_mi: Annotated[Mean, *mean(units.WORK, 0, 1e12)]
+    input_kb: Size
+    output_kb: Size
+    length_mi: Work
     edge_share: Fraction
     cloud_share: Fraction
     deadline_s: Span
@@ -66,6 +77,11 @@ class AppSettings(Settings):
     token_env: str | None = optional()
     workers: Annotated[Whole, Field(ge=1, le=MAX_WORKERS)] | None = optional()
     stand_in: StandIns | None = optional()
+    told: Told | None = optional()
+
+    def as_told(self) -> Self:
+        """As its vehicles and policies know it. Only a stand-in knows better."""
+        return self.model_copy(update=dict(self.told)) if self.told else self
 
     @model_validator(mode="before")
     @classmethod
@@ -74,10 +90,10 @@ class AppSettings(Settings):
         service = given.get("service") if isinstance(given, dict) else None
         if not isinstance(given, dict) or not service:
             return given
-        is_all_real = not isinstance(service, dict) or (
-            service.get("edge") and service.get("cloud")
+        tiers = (
+            {str(k).lower() for k in service if service[k]} if isinstance(service, dict) else TIERS
         )
-        guesses = {"output": "1 KB", "length": "100 MI"} if is_all_real else {}
+        guesses = {"output": "1 KB", "length": "100 MI"} if {"edge", "cloud"} <= {*tiers} else {}
         is_sized = given.get("payloads") or str(given.get("share")).strip("0.% ") == ""
         return guesses | ({"input": "1 KB"} if is_sized else {}) | given
 
@@ -86,6 +102,8 @@ class AppSettings(Settings):
         for key in ("payloads", "token_env", "workers"):
             if getattr(self, key) and self.service is None:
                 raise ValueError(f"{key} is for a real service. Give service, or leave {key} out.")
+        if self.told and not self.stand_in:
+            raise ValueError("told is for an app with a stand_in. Leave it out.")
         if self.service and self.stand_in:
             raise ValueError("give service or stand_in, which takes its place in a twin.")
         if self.service and not self.payloads and 1000 * self.input_kb > MAX_BODY_BYTES:
@@ -167,6 +185,11 @@ class OffloadingScenario(Scenario):
     @property
     def open_tiers(self) -> list[str]:
         return TIERS if self.onboard.open else TIERS[:2]
+
+    def without_real_software(self) -> Self:
+        real = {"service": None, "payloads": None}
+        apps = {name: app.model_copy(update=real) for name, app in self.apps.items()}
+        return self.model_copy(update={"apps": apps, "clients": []})
 
     def servers(self) -> list[tuple[str, int]]:
         """Each place where a task can run: its tier, and its RSU's number or else -1."""

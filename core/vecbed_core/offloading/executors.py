@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 
+from vecbed_core.config.distributions import Distribution
 from vecbed_core.engine.runtime import Runtime
+from vecbed_core.engine.sampler import Sampler
 from vecbed_core.errors import InputError
-from vecbed_core.offloading.config import OffloadingScenario
+from vecbed_core.offloading.config import AppSettings, OffloadingScenario
 from vecbed_core.offloading.services import NEEDS_LIVE_CLOCK, StandIn
 from vecbed_core.physical.compute.processor import Executor, Executors
 from vecbed_core.physical.compute.stand_in import (
-    ErrorRate,
+    Behaviour,
     FcfsLanes,
     Lanes,
     SharedLanes,
@@ -29,6 +31,9 @@ class ExecutorFactory:
         self._scenario = scenario
         self._real = real
         self._is_needed = any(a.service or a.stand_in for a in scenario.apps.values())
+        self._samplers = {
+            name: _samplers(app, scenario.seed) for name, app in scenario.apps.items()
+        }
         self._shared: dict[str, Lanes] = {}
 
     def at(self, tier: str, rsu: int = -1) -> Executors:
@@ -45,10 +50,12 @@ class ExecutorFactory:
         if settings is None:
             return None
         lanes, slowdown = self._lanes(settings), scenario.slowdown_at(tier, rsu)
-        errors = ErrorRate(settings.errors, scenario.seed)
+        behaviour = Behaviour(*self._samplers[name], settings.errors, scenario.seed)
         if settings.shared_as is not None:
             lanes = self._shared.setdefault(settings.shared_as.replace("{rsu}", str(rsu)), lanes)
-        return StandInExecutor(slowdown, scenario.timeouts.task_s, settings.factor, lanes, errors)
+        return StandInExecutor(
+            slowdown, scenario.timeouts.task_s, settings.factor, lanes, behaviour
+        )
 
     def _lanes(self, settings: StandIn) -> Lanes:
         if settings.at_once is None:
@@ -56,3 +63,13 @@ class ExecutorFactory:
         if settings.order == "fcfs":
             return FcfsLanes(settings.at_once)
         return SharedLanes(self._runtime, settings.at_once)
+
+
+def _samplers(app: AppSettings, seed: int) -> tuple[Sampler | None, Sampler | None]:
+    """Of its real length and output, if its tasks are said to have others."""
+    if app.told is None:
+        return None, None
+    length, output = (
+        of.distribution or Distribution(of, of) for of in (app.length_mi, app.output_kb)
+    )
+    return Sampler(length, seed, "real lengths"), Sampler(output, seed, "real outputs")

@@ -93,7 +93,7 @@ def apps_of(scenario: OffloadingScenario) -> list[App]:
     """An app's profile has the settings that its constructor names."""
     keys = field_names(App)[2:]
     return [
-        App(index, name, *[getattr(app, key) for key in keys])
+        App(index, name, *[getattr(app.as_told(), key) for key in keys])
         for index, (name, app) in enumerate(scenario.apps.items())
     ]
 

@@ -31,7 +31,7 @@ class OffloadingWorld(World):
 
 
 def _traffic(scenario: OffloadingScenario) -> Traffic:
-    apps = list(scenario.apps.values())
+    apps = [app.as_told() for app in scenario.apps.values()]
     rate: float = sum([app.share / app.gap_s for app in apps])
     mean_kb = (
         sum([app.share / app.gap_s * app.input_kb for app in apps]) / rate,

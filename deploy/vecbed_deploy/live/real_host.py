@@ -118,7 +118,7 @@ class RealHost:
             self._services[app, named] = self._service(app, named)
         if app not in self._payloads:
             files = [under(self._root, path) for path in real_bundle.payload_files(scenario, app)]
-            self._payloads[app] = AppPayloads(files, scenario.seed)
+            self._payloads[app] = AppPayloads(files, scenario.seed, self._courier.budget)
         times = scenario.slowdown_at(tier, rsu), scenario.timeouts.task_s
         service, payloads = self._services[app, named], self._payloads[app].request
         return RealExecutor(*times, (app, tier, rsu), service, payloads, self._table)

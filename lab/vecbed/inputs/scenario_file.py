@@ -215,6 +215,6 @@ def _merged(base: object, change: object) -> Any:
             key = key.lower()
         if key == "service" and isinstance(base.get(key), str) and isinstance(value, Mapping):
             value = dict.fromkeys(TIERS, base[key]) | dict(value)
-        switched_off = value is None and key in (*LINK_MODELS, "service", "stand_in")
+        switched_off = value is None and key in (*LINK_MODELS, "service", "stand_in", "told")
         merged[key] = None if switched_off else _merged(base.get(key), value)
     return merged

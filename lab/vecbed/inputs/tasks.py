@@ -31,7 +31,7 @@ def read(path: Path, scenario: OffloadingScenario, trace: Columns) -> Columns:
             key_of(each).startswith(size[:5]) for each in table.all_names
         ):
             table.first_of([size])  # it is there in some other unit, or misspelt
-        means = np.array([getattr(settings, size) for settings in scenario.apps.values()])[app]
+        means = np.array([getattr(each.as_told(), size) for each in scenario.apps.values()])[app]
         sizes.append(_checked(table, size, table.numbers(size)) if table.has(size) else means)
     column = table.first_of(_VEHICLES)
     count = len(names) if names is not None else scenario.vehicles

@@ -26,7 +26,8 @@ def exploration_runs(scenario: Scenario) -> Iterator[Columns]:
     """Short runs, on seeds that no scenario can have, so that they tell nothing of its own."""
     kind = registry.POLICY_KINDS[scenario.kind]
     changes = {"policy": kind.explorer, "policy_options": {}, "clock": "virtual", "scale": 1}
-    base = scenario.without_replay().model_copy(update=changes | {"events": [], "warmup_s": 0.0})
+    base = scenario.without_replay().without_real_software()
+    base = base.model_copy(update=changes | {"events": [], "warmup_s": 0.0})
     for index, load in enumerate(_LOADS):
         run = base.model_copy(update={"vehicles": max(1, round(load * scenario.vehicles))})
         duration_s = run.all_started_s + min(_TASKS / run.tasks_per_s, kind.longest_exploration_s)

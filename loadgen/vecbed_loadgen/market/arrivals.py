@@ -8,6 +8,7 @@ from mypy_extensions import mypyc_attr
 from vecbed_core.config.distributions import Distribution
 from vecbed_core.engine.layout import FLEET_SIZE
 from vecbed_core.engine.rows import RowWriter
+from vecbed_core.engine.sampler import Sampler
 from vecbed_core.engine.tournament import Tournament
 from vecbed_core.market.rows import Purchase
 from vecbed_core.market.terms import LOST, Arrival, MarketApp
@@ -15,7 +16,6 @@ from vecbed_core.market.world import MarketWorld
 from vecbed_loadgen.arrival_modulation import ArrivalModulation
 from vecbed_loadgen.fleet import TaskSource
 from vecbed_loadgen.market.device import Population
-from vecbed_loadgen.sampler import Sampler
 
 
 @final

@@ -9,6 +9,7 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
+from vecbed_core.engine.sampler import Sampler
 from vecbed_core.market.config import MarketScenario
 from vecbed_core.market.terms import (
     REFUSED_POWER,
@@ -18,7 +19,6 @@ from vecbed_core.market.terms import (
     Arrival,
     Offer,
 )
-from vecbed_loadgen.sampler import Sampler
 
 _LN_2: Final = log(2.0)
 

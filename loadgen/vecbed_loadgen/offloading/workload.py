@@ -13,6 +13,7 @@ from vecbed_core.config.distributions import Mean, of_samples
 from vecbed_core.engine.draws import Draws, pick
 from vecbed_core.engine.layout import FLEET_SIZE
 from vecbed_core.engine.rows import RowWriter
+from vecbed_core.engine.sampler import Sampler
 from vecbed_core.engine.tournament import Tournament
 from vecbed_core.offloading.rows import TaskRecord, blank_job
 from vecbed_core.offloading.task import App, Task
@@ -21,7 +22,6 @@ from vecbed_core.physical.outcomes import TESTBED_LOST
 from vecbed_loadgen.arrival_modulation import ArrivalModulation
 from vecbed_loadgen.fleet import TaskSource
 from vecbed_loadgen.offloading.task_replay import TaskReplay
-from vecbed_loadgen.sampler import Sampler
 
 # Among hundreds of blocks, drawing one task at a time would miss the cache throughout.
 _BATCH: Final = 64
@@ -57,7 +57,7 @@ class _AppModel:
     """The distributions of one app's tasks."""
 
     def __init__(self, app: App, world: OffloadingWorld) -> None:
-        settings: Any = world.scenario.apps[app.name]
+        settings: Any = world.scenario.apps[app.name].as_told()
         spread, seed = world.scenario.workload.spread, world.scenario.seed
         self.app: Final = app
         input_kb = settings.input_kb

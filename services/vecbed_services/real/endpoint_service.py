@@ -19,7 +19,7 @@ from vecbed_services.real.bodies import Body, Budget, Fields, Message, end_to_en
 from vecbed_services.real.service import TOO_LARGE, Call, Service
 
 # A name with no value takes out a header that libcurl would add.
-_NOT_OURS_TO_ADD = [b"Accept:", b"Expect:"]
+_NOT_OURS_TO_ADD = [b"Accept:", b"Expect:", b"User-Agent:"]
 # Servers close an idle connection after 2 s or more. A call that met that would be lost, as one
 # that may have been seen is never sent twice.
 _LONGEST_IDLE_S = 1

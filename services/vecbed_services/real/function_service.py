@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import psutil
 
+from vecbed_core.engine.runtime import FAITHFUL_LATENESS_S
 from vecbed_core.errors import RunError
 from vecbed_core.offloading.services import MAX_BODY_BYTES, Function
 from vecbed_proto.testbed_pb2 import Head
@@ -105,7 +106,7 @@ class FunctionService(Service):
         self._count = self._starting = 0  # the first includes the second
         self._worker_bytes = 0
         self._tasks: set[asyncio.Task[None]] = set()
-        self._errors_shown: set[str] = set()
+        self._said: set[str] = set()
 
     async def open(self) -> None:
         await self._add_worker()  # alone, as the first may fill a cache that the rest then read
@@ -129,6 +130,11 @@ class FunctionService(Service):
             each = self._idle.pop()
             each.writer.writelines([worker.REQUEST.pack(len(call.request.data)), call.request.data])
             now_s = monotonic()
+            if not self._wanted and now_s - call.started_s > FAITHFUL_LATENESS_S:
+                self._say_once(
+                    f"A call of {self._function} waited for a worker, which counts as the "
+                    "testbed's lateness. For that wait to be the service's, give the app `workers`."
+                )
             waited_s = now_s - call.started_s if self._wanted else 0.0
             call.started_s, call.cancel = now_s - waited_s, each.kill
             self._spawn(self._follow(each, call, waited_s))
@@ -143,6 +149,11 @@ class FunctionService(Service):
         if spare >= max(2, self._count // 3) or self._count >= _MOST_UNASKED:
             return False
         return psutil.virtual_memory().available > 8 * self._worker_bytes
+
+    def _say_once(self, line: str, details: str = "") -> None:
+        if line not in self._said:
+            self._said.add(line)
+            self._around.say(f"{line}\n{details}")
 
     def _spawn(self, coroutine: Coroutine[None, None, None]) -> None:
         self._tasks.add(task := asyncio.create_task(coroutine))
@@ -190,7 +201,5 @@ class FunctionService(Service):
             return Message.of(Head(headers=[b"Content-Type", _TYPES[kind]]), body)
         # An exception's text may quote a body, so only its class goes into the results.
         name, _, report = body.data.decode().partition("\n")
-        if name not in self._errors_shown:
-            self._errors_shown.add(name)
-            self._around.say(f"{self._function} raised, and the run goes on:\n{report}")
+        self._say_once(f"{self._function} raised {name}, and the run goes on:", report)
         return failure(f"it raised {name}")

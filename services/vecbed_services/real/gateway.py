@@ -27,6 +27,7 @@ _ROW = struct.Struct(
 )
 _NAMES = [column.name for column in TASK_COLUMNS]
 _TIMINGS = ", ".join(f"{name[:-2]};dur=%.3f" for name in [*STAGES, "total_s"]).encode()
+_MODELLED = Message(Head(), b"")  # the answer of an app with no service, made when it is due
 _MOST_PER_S = 10_000  # of one host's requests; a restarted host numbers its own beyond that
 
 
@@ -121,7 +122,7 @@ class _Request(Requester):
         assert request is not None
         services = world.scenario.apps[self._app].service
         if services is None:
-            self._answer = Message(Head(), generated(job.output_kb, self._protocol))
+            self._answer = _MODELLED
             return True
         if job.route == EDGE:
             rsus = [job.forward_to(world.vms_per_rsu), job.origin if job.vm == UNSET else UNSET]
@@ -173,7 +174,9 @@ class _Request(Requester):
         ]
         why = cause if place == "none" else f"{cause} at {place}"
         answer = self._answer if task["outcome"] in (SUCCESS, SERVICE_ERROR) else None
-        if answer is not None and answer.head.is_error and answer.head.protocol != self._protocol:
+        if answer is _MODELLED:
+            answer = Message(Head(), generated(task["output_kb"], self._protocol))
+        elif answer is not None and answer.head.is_error and answer.head.protocol != self._protocol:
             why, answer = f"{why}: {why_failed(answer.head)}", None
         elif answer is not None and answer.head.is_shed:
             answer, why = None, "testbed_overload: too many bytes are in flight"

@@ -6,7 +6,7 @@ from pathlib import Path
 from vecbed_core.engine.draws import SampleDraws
 from vecbed_core.physical.job import Job
 from vecbed_proto.testbed_pb2 import Head
-from vecbed_services.real.bodies import Message, generated
+from vecbed_services.real.bodies import Body, Budget, Message, generated
 
 
 def _head(name: str) -> Head:
@@ -18,12 +18,13 @@ def _head(name: str) -> Head:
 class AppPayloads:
     """A task takes the file whose size its vehicle drew."""
 
-    def __init__(self, files: list[Path], seed: int) -> None:
+    def __init__(self, files: list[Path], seed: int, budget: Budget) -> None:
+        self._budget = budget
         self._requests = [Message(_head(path.name), path.read_bytes()) for path in files]
         self._draws = SampleDraws(seed)
-        self._untyped = _head("")
 
     def request(self, job: Job, protocol: str) -> Message:
         if self._requests:
             return self._requests[self._draws.place(job.task_id, len(self._requests))]
-        return Message(self._untyped, generated(job.input_kb, protocol))
+        (body := Body(self._budget)).add(generated(job.input_kb, protocol))
+        return Message.of(_head(""), body)

@@ -7,6 +7,7 @@ from mypy_extensions import i64
 
 from vecbed_core.engine.draws import Draws
 from vecbed_core.engine.runtime import Runtime
+from vecbed_core.engine.sampler import Sampler
 from vecbed_core.physical.compute.processor import Executor, Run
 from vecbed_core.physical.job import UNSET, Job
 from vecbed_core.physical.outcomes import SERVICE_ERROR, SUCCESS, TIMEOUT
@@ -14,18 +15,31 @@ from vecbed_core.physical.processor_sharing import ProcessorSharing, ResourceOwn
 
 
 @final
-class ErrorRate:
-    def __init__(self, share: float, seed: int) -> None:
-        self._share: Final = share
+class Behaviour:
+    """What a call turns out to be. With no samplers, that is what its task was said to be."""
+
+    def __init__(
+        self, length_mi: Sampler | None, output_kb: Sampler | None, errors: float, seed: int
+    ) -> None:
+        self._length_mi: Final = length_mi
+        self._output_kb: Final = output_kb
+        self._errors: Final = errors
         self._draws: Final = Draws(seed, "service errors")
 
-    def outcome(self, task_id: i64) -> i64:
-        return SERVICE_ERROR if self._draws.uniform(task_id, 0) < self._share else SUCCESS
+    def length_mi(self, job: Job) -> float:
+        return job.length_mi if self._length_mi is None else self._length_mi.value(job.task_id)
+
+    def answer(self, run: Run, took_s: float) -> None:
+        job = run.job
+        if self._output_kb is not None:
+            job.output_kb = self._output_kb.value(job.task_id)
+        fails = self._draws.uniform(job.task_id, 0) < self._errors
+        run.answer(took_s, SERVICE_ERROR if fails else SUCCESS)
 
 
 def _answer(run: Run, took_s: float) -> None:
     assert isinstance(run.executor, StandInExecutor)
-    run.answer(took_s, run.executor.errors.outcome(run.job.task_id))
+    run.executor.behaviour.answer(run, took_s)
 
 
 class Lanes:
@@ -78,12 +92,14 @@ class SharedLanes(Lanes):
 @final
 class StandInExecutor(Executor):
     def __init__(
-        self, slowdown: float, timeout_s: float, factor: float, lanes: Lanes, errors: ErrorRate
+        self, slowdown: float, timeout_s: float, factor: float, lanes: Lanes, behaviour: Behaviour
     ) -> None:
         super().__init__(slowdown, timeout_s)
-        self.errors: Final = errors
+        self.behaviour: Final = behaviour
         self._factor: Final = factor
         self._lanes: Final = lanes
 
     def start(self, run: Run) -> None:
-        self._lanes.serve(run, self._factor * run.job.length_mi / run.processor.rate)
+        self._lanes.serve(
+            run, self._factor * self.behaviour.length_mi(run.job) / run.processor.rate
+        )

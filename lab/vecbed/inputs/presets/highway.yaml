@@ -27,6 +27,8 @@ apps:                  # each vehicle runs one app for the whole run
     cloud_share: 1.6%
     deadline: 0.5 s    # QoE is 100 up to the deadline and 0 from twice the deadline
     sensitivity: 0.6   # the part of QoE that is lost at once on missing the deadline
+    # service: http://127.0.0.1:8080   # a real one in place of the modelled compute stage
+    # payloads: frames/                # and the bodies to send it
   danger:
     share: 35%
     gap: 5 s
@@ -144,6 +146,10 @@ live:
   files: []
   first_port: null
   payloads: false      # true also sends each transfer's bytes over gRPC
+
+# Local ports through which real clients call as a vehicle:
+#   clients:
+#     - {port: 9000, app: traffic, vehicle: 7}
 
 # Faults and changes. The preset `outage` has examples, and the manual every kind:
 #   events:

@@ -98,11 +98,6 @@ def _leave_out_the_live(
     settings["events"] = [each.model_dump() for each in events if each.service is None]
     if any(each.service for each in events):
         notes.append("The twin leaves out the run's kill events, which need a live run.")
-    if scenario.workload.tasks:  # their lengths would take the place of the measured ones
-        settings["workload"]["tasks"] = settings["inputs"] = None
-        notes.append(
-            "The run replayed its tasks. The twin draws them, by each app's share and gap."
-        )
     if tasks := sum(each["tasks"] for each in summary.get("clients", {}).values()):
         notes.append(f"The twin has no clients, so it lacks the load of their {tasks:,} requests.")
     if summary["faithful"] is False:

@@ -63,7 +63,7 @@ class Twin:
         calls = self._sample_of(name, index)
         means_s = self._means_s(name, places, calls)
         mips = {tier: mips_at(scenario, tier) for tier in TIERS}
-        # A length is what policies are told, so it gives the time taken at the first real tier.
+        # The length gives the time taken at the first real tier, and factors give the others'.
         sites = [p for p in places if p.rsu < scenario.road.rsus]
         work_mi = {p: means_s[p] * mips[p.tier][p.rsu] for p in sites}
         first = [
@@ -71,14 +71,18 @@ class Twin:
             for p in sites
             if p.tier == sites[0].tier
         ]
-        is_all_real = {p.tier for p in places} == {*scenario.open_tiers}
-        length_mi = float(np.mean(first) if is_all_real or not app.length_mi else app.length_mi)
+        length_mi = float(np.mean(first))
         stand_ins: dict[str, Any] = {}
         for place in sites:
             stand_in = self._stand_in(place, work_mi[place] / length_mi)
             stand_ins.setdefault(place.tier, []).append(stand_in)
         mean_s = np.array([means_s.get(place, 1.0) for place in self._places])[self._place[calls]]
         lengths_mi = self._alone_s[calls] / mean_s
+        settings["told"] = {key: settings[key] for key in ("output", "length")}
+        self.notes.append(
+            f"Policies are told that {name} is {app.length_mi:,.0f} MI long, as in the run. To "
+            f"tell them the measured mean, set apps.{name}.told.length to {length_mi:.0f} MI."
+        )
         settings |= self._sizes(calls, length_mi * lengths_mi / lengths_mi.mean())
         return settings | {
             "stand_in": {

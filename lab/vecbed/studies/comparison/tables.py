@@ -187,7 +187,7 @@ def _comparable(scenario: Scenario) -> dict[str, Any]:
     dumped = scenario.model_dump(exclude={"inputs": {"files", "present", "task_rate"}})
     return {
         key: hashlib.sha256(json.dumps(value).encode()).hexdigest()[:6]
-        if isinstance(value, dict)
+        if isinstance(value, dict) or (isinstance(value, list) and key.startswith("apps."))
         else value
         for key, value in flattened(dumped)
     }

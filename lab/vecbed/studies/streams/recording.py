@@ -14,7 +14,7 @@ from vecbed.results.result import recorded_rows
 from vecbed.running import in_memory
 from vecbed.running.console import progress_bars
 from vecbed.running.resolve import overrides_of, resolved
-from vecbed_core.arrays import Columns
+from vecbed_core.arrays import Array, Columns
 from vecbed_core.errors import InputError, choices
 from vecbed_core.offloading.config import OffloadingScenario
 from vecbed_core.offloading.task import LOCAL
@@ -54,11 +54,15 @@ def record(
         if set or vehicles is not None or seed is not None:
             raise InputError(f"{source} is a run that has ended, so it takes no settings.")
         rows = recorded_rows(Path(source))
+        scenario = scenario_file.load(Path(source, "scenario.yaml"), read_inputs=False)
     else:
         vehicles = _PAPERS_VEHICLES if source is None and vehicles is None else vehicles
         chosen = {"vehicles": vehicles, "seed": seed, "clock": "virtual", "duration": "forever"}
         overrides = [("policy", "fixed"), *overrides_of(set, chosen)]
-        rows = _run(scenario_file.load(source or "edgecloudsim", overrides), samples, quiet)
+        scenario = scenario_file.load(source or "edgecloudsim", overrides)
+        rows = _run(scenario, samples, quiet)
+    if isinstance(scenario, OffloadingScenario):
+        rows["output_kb"] = _told_outputs_kb(rows, scenario)
     path, files = storage.made(out, "streams"), {}
     for route, (name, link) in enumerate(_STREAMS):
         columns = _stream(rows, route, link, order)
@@ -79,7 +83,7 @@ def _run(scenario: Any, samples: int, quiet: bool) -> Columns:
     chunks, counts, full_s = list[Columns](), np.zeros(LOCAL), np.inf
     with progress_bars(quiet) as watch:
         for rows in in_memory.rows_of(resolved(scenario)):
-            chunks.append({name: rows[name] for name in history.COLUMNS})
+            chunks.append({name: rows[name] for name in [*history.COLUMNS, "app"]})
             counts += np.bincount(rows["route"][~rows["warmup"]], minlength=LOCAL)[:LOCAL]
             watch("Recording", min(1.0, counts.min() / samples))
             time_s = rows["created_s"].max(initial=0)
@@ -89,6 +93,13 @@ def _run(scenario: Any, samples: int, quiet: bool) -> Columns:
             if time_s > full_s + scenario.timeouts.task_s:
                 break
     return in_memory.joined(chunks)
+
+
+def _told_outputs_kb(rows: Columns, scenario: OffloadingScenario) -> Array:
+    """A real service's answer is in its row, but no one knew its size at the decision."""
+    apps = scenario.apps.values()
+    told_kb = np.array([app.as_told().output_kb if app.service or app.told else -1 for app in apps])
+    return np.where(told_kb[rows["app"]] < 0, rows["output_kb"], told_kb[rows["app"]])
 
 
 def _stream(rows: Columns, route: int, link: str, order: str) -> Columns:
