@@ -22,6 +22,7 @@ import psutil
 
 import vecbed
 from measure import VECBED, require_compiled
+from vecbed.inputs import scenario_file
 from vecbed_proto.channels import listening
 
 HERE = Path(__file__).parent.resolve()
@@ -136,26 +137,37 @@ def fleet(options: argparse.Namespace, seed: int) -> None:
 
 
 def twin(options: argparse.Namespace, seed: int) -> None:
-    """Target: at a load that it was not calibrated on, the mean within 5% and p95 within 10%."""
+    """Target: at twice the load calibrated on, the mean within 5% and p95 within 10%."""
 
     def compare(name: str, scenario: dict, vehicles: int) -> None:
-        folder = Path(tempfile.mkdtemp(dir="."))
-        first = vecbed.run(scenario, vehicles=vehicles, seed=seed, out=folder / "a", quiet=True)
-        made = vecbed.calibrate(first, out=folder / "twin.yaml", quiet=True)
-        other = {"vehicles": 2 * vehicles, "seed": 100 + seed, "quiet": True}
-        live = vecbed.run(scenario, out=folder / "b", **other).summary
-        model = vecbed.run(made.scenario, out=folder / "c", **other).summary
-        means = [each["service_time_s"] for each in (live, model)]
-        tails = [each["service_time_percentiles_s"]["p95"] for each in (live, model)]
-        print(
-            f"  {name}: mean {1000 * means[0]:.0f} ms, twin {means[1] / means[0] - 1:+.1%}; p95 "
-            f"{1000 * tails[0]:.0f} ms, twin {tails[1] / tails[0] - 1:+.1%}. {made.notes[0][:75]}",
-            flush=True,
-        )
+        def run(source: object, times: int, policy: str) -> vecbed.Result:
+            chosen = {"vehicles": times * vehicles, "seed": 100 * times + seed, "policy": policy}
+            return vecbed.run(source, **chosen, quiet=True)
+
+        def calibrated(result: vecbed.Result) -> Path:
+            return vecbed.calibrate(result, out=result.folder / "twin.yaml", quiet=True).scenario
+
+        def alone_ms(twin: Path) -> float:
+            return scenario_file.load(twin).apps["real"].length_mi / 20
+
+        made = calibrated(run(scenario, 1, "random"))
+        for policy in ("fixed", "toll"):
+            live, model = run(scenario, 2, policy), run(made, 2, policy)
+            means = [each.summary["service_time_s"] for each in (live, model)]
+            tails = [each.summary["service_time_percentiles_s"]["p95"] for each in (live, model)]
+            print(
+                f"  {name}, {policy}: mean {1000 * means[0]:.0f} ms, twin "
+                f"{means[1] / means[0] - 1:+.1%}; p95 {1000 * tails[0]:.0f} ms, twin "
+                f"{tails[1] / tails[0] - 1:+.1%}. A call alone took {alone_ms(made):.1f} ms when "
+                f"calibrated, and {alone_ms(calibrated(live)):.1f} now",
+                flush=True,
+            )
 
     def with_service(url: str, **more) -> dict:
         app = APP | {"share": "100%", "service": url, "length": "600 MI"} | more
-        return {"apps": {"real": app}, "duration": options.duration, "warmup": "2 s"}
+        at_the_edge = {"fixed": {"probabilities": {"real": {"edge": 1}}}}
+        timing = {"duration": options.duration, "warmup": "2 s"}
+        return {"apps": {"real": app}, "policy_options": at_the_edge, **timing}
 
     with served(*LIGHT) as url:
         sizes = {"input": "lognormal 100 KB sigma 0.8"}
@@ -165,7 +177,7 @@ def twin(options: argparse.Namespace, seed: int) -> None:
         example = HERE.parent / "examples" / "classifier"
         subprocess.run([options.classifier, example / "make_frames.py"], check=True)
         with served(options.classifier, example / "service.py", "0") as url:
-            compare("the classifier", with_service(url, payloads="frames"), 6)
+            compare("the classifier", with_service(url, payloads="frames"), 3)
 
 
 def memory(options: argparse.Namespace, seed: int) -> None:
@@ -190,7 +202,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", choices=[*cases], default=[*cases])
     parser.add_argument("--repeats", type=int, default=3, help="but for memory")
     parser.add_argument("--connections", type=int, default=24, help="for rate")
-    parser.add_argument("--duration", default="60 s", help="of each run, for twin")
+    parser.add_argument("--duration", default="40 s", help="of each run, for twin")
     parser.add_argument("--classifier", metavar="PYTHON", help="with timm, to twin the example too")
     parser.add_argument("--minutes", type=int, default=10, help="for memory")
     options = parser.parse_args()

@@ -62,6 +62,15 @@ def test_a_twins_policy_is_told_only_what_the_runs_was(virtual):
     assert rows["compute_s"] == pytest.approx(0.005 * rows["output_kb"])
 
 
+def test_a_task_takes_a_call_that_was_measured_near_its_own_input(virtual):
+    sizes = [f"{kb} KB" for kb in range(1000)]
+    told = {"told": {"output": "2 KB", "length": "7 MI"}, "measured_inputs": sizes}
+    scenario = stood_in({"edge": {}}, input="0 KB to 999 KB", output=sizes, **told)
+    rows = successes(virtual(scenario, vehicles=100))
+    assert rows["output_kb"] == pytest.approx(rows["input_kb"], abs=3)
+    assert rows["compute_s"] == pytest.approx(0.025)
+
+
 def test_samples_of_one_length_are_drawn_together(virtual):
     sizes = {"input": ["1 KB", "2 KB", "6 KB"], "output": ["10 KB", "20 KB", "60 KB"]}
     rows = columns(virtual(one_app(**sizes), vehicles=1000).folder)

@@ -55,6 +55,11 @@ class Mean(float):
         return mean
 
 
+def samples_of(value: Mean | None) -> tuple[float, ...]:
+    """Empty unless it was given as a list."""
+    return () if value is None or value.distribution is None else value.distribution.samples
+
+
 def distribution(dimension: units.Dimension, low: float, high: float, named: bool = True) -> Any:
     """Unless `named`, only one value or a range."""
     reader = PlainValidator(lambda value: _read(str(value)[:200], dimension, low, high, named))

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from vecbed_core.config import units
-from vecbed_core.config.distributions import Mean, mean
+from vecbed_core.config.distributions import Mean, mean, samples_of
 from vecbed_core.config.events import ScenarioEvent, check_shares
 from vecbed_core.config.hardware import Links, ServerSettings, Slowdown
 from vecbed_core.config.scenario import (
@@ -78,6 +78,8 @@ class AppSettings(Settings):
     workers: Annotated[Whole, Field(ge=1, le=MAX_WORKERS)] | None = optional()
     stand_in: StandIns | None = optional()
     told: Told | None = optional()
+    # For lists of outputs and lengths, the input with which each was measured, in rising order.
+    measured_inputs_kb: Size | None = optional()
 
     def as_told(self) -> Self:
         """As its vehicles and policies know it. Only a stand-in knows better."""
@@ -104,6 +106,10 @@ class AppSettings(Settings):
                 raise ValueError(f"{key} is for a real service. Give service, or leave {key} out.")
         if self.told and not self.stand_in:
             raise ValueError("told is for an app with a stand_in. Leave it out.")
+        if self.measured_inputs_kb is not None:
+            inputs_kb = samples_of(self.measured_inputs_kb)
+            if not (self.told and inputs_kb and [*inputs_kb] == sorted(inputs_kb)):
+                raise ValueError("measured_inputs is a rising list, for an app that has told.")
         if self.service and self.stand_in:
             raise ValueError("give service or stand_in, which takes its place in a twin.")
         if self.service and not self.payloads and 1000 * self.input_kb > MAX_BODY_BYTES:

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 
-from vecbed_core.config.distributions import Distribution
+from vecbed_core.config.distributions import Distribution, samples_of
 from vecbed_core.engine.runtime import Runtime
-from vecbed_core.engine.sampler import Sampler
 from vecbed_core.errors import InputError
 from vecbed_core.offloading.config import AppSettings, OffloadingScenario
 from vecbed_core.offloading.services import NEEDS_LIVE_CLOCK, StandIn
@@ -13,6 +12,8 @@ from vecbed_core.physical.compute.stand_in import (
     Behaviour,
     FcfsLanes,
     Lanes,
+    Measured,
+    MeasuredBehaviour,
     SharedLanes,
     StandInExecutor,
 )
@@ -31,8 +32,8 @@ class ExecutorFactory:
         self._scenario = scenario
         self._real = real
         self._is_needed = any(a.service or a.stand_in for a in scenario.apps.values())
-        self._samplers = {
-            name: _samplers(app, scenario.seed) for name, app in scenario.apps.items()
+        self._measured = {
+            name: _measured(app, scenario.seed) for name, app in scenario.apps.items() if app.told
         }
         self._shared: dict[str, Lanes] = {}
 
@@ -50,7 +51,9 @@ class ExecutorFactory:
         if settings is None:
             return None
         lanes, slowdown = self._lanes(settings), scenario.slowdown_at(tier, rsu)
-        behaviour = Behaviour(*self._samplers[name], settings.errors, scenario.seed)
+        behaviour = Behaviour(settings.errors, scenario.seed)
+        if name in self._measured:
+            behaviour = MeasuredBehaviour(settings.errors, scenario.seed, *self._measured[name])
         if settings.shared_as is not None:
             lanes = self._shared.setdefault(settings.shared_as.replace("{rsu}", str(rsu)), lanes)
         return StandInExecutor(
@@ -65,11 +68,11 @@ class ExecutorFactory:
         return SharedLanes(self._runtime, settings.at_once)
 
 
-def _samplers(app: AppSettings, seed: int) -> tuple[Sampler | None, Sampler | None]:
-    """Of its real length and output, if its tasks are said to have others."""
-    if app.told is None:
-        return None, None
+def _measured(app: AppSettings, seed: int) -> tuple[Measured, Measured]:
+    """Its real length and output."""
+    inputs_kb = [*samples_of(app.measured_inputs_kb)]
     length, output = (
-        of.distribution or Distribution(of, of) for of in (app.length_mi, app.output_kb)
+        Measured(of.distribution or Distribution(of, of), inputs_kb, seed, purpose)
+        for of, purpose in ((app.length_mi, "real lengths"), (app.output_kb, "real outputs"))
     )
-    return Sampler(length, seed, "real lengths"), Sampler(output, seed, "real outputs")
+    return length, output

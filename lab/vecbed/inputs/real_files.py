@@ -49,14 +49,14 @@ def derived(scenario: OffloadingScenario) -> tuple[dict[str, object], dict[str, 
         given = with_full_paths(app.model_dump(include={"service", "payloads"}), Path())
         settings |= {f"apps.{name}.{key}": value for key, value in given.items()}
         if app.payloads is not None:
-            sizes = _payloads(f"apps.{name}.payloads", Path(given["payloads"]))
+            sizes = payload_sizes(f"apps.{name}.payloads", Path(given["payloads"]))
             arrays[f"payload_files/{name}"] = np.array([*map(str, sizes)])
             arrays[f"payload_kb/{name}"] = sizes_kb = np.array([*sizes.values()]) / 1000
             settings[f"apps.{name}.input"] = units.SIZE.write(round(float(sizes_kb.mean()), 3))
     return settings, arrays
 
 
-def _payloads(key: str, path: Path) -> dict[Path, int]:
+def payload_sizes(key: str, path: Path) -> dict[Path, int]:
     """Each file's size, in order of name. What a file manager leaves behind is passed over."""
     if not path.exists():
         raise InputError(f"{key}: there is no file or folder {path}.")

@@ -1,11 +1,13 @@
 """A twin's stand-in for a real service: it takes the measured time, and slows as that did."""
 
+from bisect import bisect_left, bisect_right
 from heapq import heapreplace
 from typing import Final, final
 
 from mypy_extensions import i64
 
-from vecbed_core.engine.draws import Draws
+from vecbed_core.config.distributions import Distribution
+from vecbed_core.engine.draws import Draws, SampleDraws
 from vecbed_core.engine.runtime import Runtime
 from vecbed_core.engine.sampler import Sampler
 from vecbed_core.physical.compute.processor import Executor, Run
@@ -13,28 +15,63 @@ from vecbed_core.physical.job import UNSET, Job
 from vecbed_core.physical.outcomes import SERVICE_ERROR, SUCCESS, TIMEOUT
 from vecbed_core.physical.processor_sharing import ProcessorSharing, ResourceOwner
 
+_NEIGHBOURS: Final = 3  # on each side
 
-@final
+
 class Behaviour:
-    """What a call turns out to be. With no samplers, that is what its task was said to be."""
+    """What a call turns out to be. This one is just what its task was said to be."""
 
-    def __init__(
-        self, length_mi: Sampler | None, output_kb: Sampler | None, errors: float, seed: int
-    ) -> None:
-        self._length_mi: Final = length_mi
-        self._output_kb: Final = output_kb
+    def __init__(self, errors: float, seed: int) -> None:
         self._errors: Final = errors
         self._draws: Final = Draws(seed, "service errors")
 
     def length_mi(self, job: Job) -> float:
-        return job.length_mi if self._length_mi is None else self._length_mi.value(job.task_id)
+        return job.length_mi
+
+    def output_kb(self, job: Job) -> float:
+        return job.output_kb
 
     def answer(self, run: Run, took_s: float) -> None:
         job = run.job
-        if self._output_kb is not None:
-            job.output_kb = self._output_kb.value(job.task_id)
+        job.output_kb = self.output_kb(job)
         fails = self._draws.uniform(job.task_id, 0) < self._errors
         run.answer(took_s, SERVICE_ERROR if fails else SUCCESS)
+
+
+@final
+class Measured:
+    """A real quantity. If its samples have inputs, a task takes one measured near its own."""
+
+    def __init__(
+        self, distribution: Distribution, inputs_kb: list[float], seed: int, purpose: str
+    ) -> None:
+        self._sampler: Final = Sampler(distribution, seed, purpose)
+        self._samples: Final[list[float]] = list(distribution.samples)
+        self._inputs_kb: Final = inputs_kb if len(inputs_kb) == len(self._samples) else []
+        self._places: Final = SampleDraws(seed, "measured calls")
+
+    def value(self, job: Job) -> float:
+        inputs_kb = self._inputs_kb
+        if not inputs_kb:
+            return self._sampler.value(job.task_id)
+        low, high = bisect_left(inputs_kb, job.input_kb), bisect_right(inputs_kb, job.input_kb)
+        if high - low < _NEIGHBOURS:
+            low, high = max(0, low - _NEIGHBOURS), min(len(inputs_kb), high + _NEIGHBOURS)
+        return self._samples[low + self._places.place(job.task_id, high - low)]
+
+
+@final
+class MeasuredBehaviour(Behaviour):
+    def __init__(self, errors: float, seed: int, length_mi: Measured, output_kb: Measured) -> None:
+        super().__init__(errors, seed)
+        self._length_mi: Final = length_mi
+        self._output_kb: Final = output_kb
+
+    def length_mi(self, job: Job) -> float:
+        return self._length_mi.value(job)
+
+    def output_kb(self, job: Job) -> float:
+        return self._output_kb.value(job)
 
 
 def _answer(run: Run, took_s: float) -> None:

@@ -1,11 +1,14 @@
 """A twin's settings, from a run's scenario and its calls to real services."""
 
+import contextlib
 import re
-from pathlib import PurePath
+from pathlib import Path, PurePath
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from vecbed.inputs import real_files
 from vecbed.report.formatting import plural
 from vecbed.studies.calibration import contention
 from vecbed.studies.calibration.contention import Contention
@@ -17,10 +20,10 @@ from vecbed_core.offloading.clients import client_of
 from vecbed_core.offloading.config import OffloadingScenario
 from vecbed_core.offloading.services import TIERS, Endpoint, Function
 from vecbed_core.offloading.sites import mips_at
-from vecbed_core.physical.links.link import KB_PER_MEGABIT
 
 LEAST_CALLS = 10  # for a mean of their own
-_SAMPLES = 200
+_SAMPLES = 1000
+_MOST_PAYLOADS = 5000  # whose sizes are all listed
 _REAL_KEYS = "service", "payloads", "token_env", "workers"
 
 
@@ -84,12 +87,23 @@ class Twin:
             f"tell them the measured mean, set apps.{name}.told.length to {length_mi:.0f} MI."
         )
         settings |= self._sizes(calls, length_mi * lengths_mi / lengths_mi.mean())
+        settings["input"] = self._input(name, settings)
         return settings | {
             "stand_in": {
                 tier: each if any(other != each[0] for other in each) else each[0]
                 for tier, each in stand_ins.items()
             }
         }
+
+    def _input(self, name: str, settings: dict[str, Any]) -> object:
+        """As the vehicles drew it in the run, so that a seed gives both the same tasks."""
+        app = self._scenario.apps[name]
+        if app.payloads is not None:
+            with contextlib.suppress(InputError):  # they may have been moved since
+                sizes = real_files.payload_sizes("", Path(app.payloads)).values()
+                if len(sizes) <= _MOST_PAYLOADS and abs(fmean(sizes) / 1000 - app.input_kb) < 1e-3:
+                    return [units.SIZE.write(size / 1000) for size in sizes]
+        return settings["measured_inputs" if app.payloads or not app.share else "input"]
 
     def _calls_to(self, chosen: list[bool]) -> Array:
         """Whether each call went to one of the places chosen."""
@@ -176,14 +190,10 @@ class Twin:
         return found
 
     def _sizes(self, calls: Array, lengths_mi: Array) -> dict[str, Any]:
-        """Of calls spread evenly from the lightest to the heaviest, scaled to keep the means."""
+        """Of calls spread evenly from the least to the greatest, scaled to keep the means."""
         input_kb, output_kb = self._calls["input_kb"][calls], self._calls["output_kb"][calls]
-        kb_per_s = KB_PER_MEGABIT * self._scenario.links.wlan.bandwidth_mbps
-        weights_s = lengths_mi / self._scenario.edge.speed_mips + (input_kb + output_kb) / kb_per_s
-        count = min(_SAMPLES, len(weights_s))
-        chosen = np.argsort(weights_s)[
-            ((np.arange(count) + 0.5) * len(weights_s) / count).astype(int)
-        ]
+        order, count = np.lexsort([output_kb, lengths_mi, input_kb]), min(_SAMPLES, len(input_kb))
+        chosen = order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]
 
         def written(values: Array, dimension: units.Dimension) -> str | list[str]:
             if values.min() == values.max() or not values[chosen].any():
@@ -192,7 +202,7 @@ class Twin:
             return [dimension.write(float(f"{each:.4g}")) for each in scaled]
 
         return {
-            "input": written(input_kb, units.SIZE),
+            "measured_inputs": [*map(units.SIZE.write, input_kb[chosen].round(3).tolist())],
             "output": written(output_kb, units.SIZE),
             "length": written(lengths_mi, units.WORK),
         }
