@@ -22,7 +22,10 @@ from vecbed_core.market.terms import SOLD
 
 BIN = 10_000  # arrivals
 PAPERS_CELLS = CELLS[:4]
-POLICIES = ["adrap", "untrained", "ppo", "mb-ppo", "mrok", "thompson"]
+# `adrap` with no steps inside its model; and with the paper's discounting, and nothing of ours.
+VARIANTS = {"untrained": {"steps": 0}, "as-published": {"rent": 0, "caution": 0, "discount": 0.99}}
+RIVALS = ["ppo", "mb-ppo", "mrok"]
+POLICIES = ["adrap", *VARIANTS, *RIVALS, "thompson", "random-offer"]
 CURVES = {
     "payment": "Revenue ($/arrival)",
     "sold": "Offloading probability",
@@ -35,9 +38,9 @@ def samples(cell: str) -> int:
 
 
 def run(cell: str, policy: str, seed: int, arrivals: int, options: dict) -> dict:
-    """One learner from cold. `untrained` is `adrap` with no steps inside its model."""
-    name = "adrap" if policy == "untrained" else policy
-    options = options | {"samples": samples(cell)} | ({"steps": 0} if name != policy else {})
+    """One learner from cold."""
+    name = "adrap" if policy in VARIANTS else policy
+    options = options | {"samples": samples(cell)} | VARIANTS.get(policy, {})
     settings = {"policy": name, "seed": seed, "arrivals": arrivals}
     if name in ("adrap", "mb-ppo"):
         settings[f"policy_options.{name}"] = options
@@ -95,7 +98,7 @@ def share(cell: str, runs: dict[str, np.ndarray] | None, ceiling: float) -> str:
 
 def claims(cell: str, of: dict[str, dict[str, np.ndarray]]) -> list[str]:
     ours = after_training(cell, of["adrap"]).mean()
-    gains = [ours / after_training(cell, of[rival]).mean() - 1 for rival in POLICIES[2:5]]
+    gains = [ours / after_training(cell, of[rival]).mean() - 1 for rival in RIVALS]
     # PPO has caught up when, over five bins, it earns 99% of what ADRAP does from those arrivals.
     first = samples(cell) // BIN
     theirs, level = (
@@ -112,10 +115,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default="runs/pricing-paper")
     parser.add_argument("--full", action="store_true", help="the paper's protocol; takes a day")
+    parser.add_argument("--cells", nargs="+", default=CELLS[:5], choices=CELLS)
+    parser.add_argument("--policies", nargs="+", default=POLICIES, choices=POLICIES)
+    parser.add_argument("--seeds", type=int)
     options = parser.parse_args()
     seeds, arrivals = (10, 1_100_000) if options.full else (3, 300_000)
+    seeds, policies = options.seeds or seeds, [*dict.fromkeys(["adrap", *options.policies])]
     networks = {"epochs": 600, "draws": 50} if options.full else {}
-    pairs = [*product(PAPERS_CELLS, POLICIES), *(("cell-5", name) for name in POLICIES[:2])]
+    pairs = [
+        (cell, name)
+        for cell, name in product(options.cells, policies)
+        if cell in PAPERS_CELLS or name in ("adrap", *VARIANTS)
+    ]
     cases = [(*pair, seed, arrivals, networks) for seed in range(1, seeds + 1) for pair in pairs]
     ceiling, results = ceilings(options.out / "runs"), each(run, cases, options.out / "runs")
     study: dict[str, dict[str, dict[str, np.ndarray]]] = {}
@@ -134,13 +145,16 @@ def main() -> None:
         sections=[section(cell, of, ceiling[cell]) for cell, of in study.items()],
     )
     (options.out / "report.html").write_text(page, encoding="utf-8")
-    print("\nRevenue after ADRAP's samples, in % of the ceiling. Targets: 90; 85 in cell-5; 300 s.")
+    print(
+        "\nRevenue after ADRAP's samples, in % of the ceiling. Targets: 90; none under 85; 300 s."
+    )
     print_table(
-        ["Cell", *POLICIES, "`adrap`'s longest run (s)"],
+        ["Cell", *policies, "`adrap`'s worst seed", "Its longest run (s)"],
         (
             [
                 f"`{cell}`",
-                *(share(cell, of.get(name), ceiling[cell]) for name in POLICIES),
+                *(share(cell, of.get(name), ceiling[cell]) for name in policies),
+                f"{100 * after_training(cell, of['adrap']).min() / ceiling[cell]:.1f}",
                 f"{of['adrap']['seconds'].max():.0f}",
             ]
             for cell, of in study.items()
@@ -149,7 +163,7 @@ def main() -> None:
     print("\nThe paper claims 50% more revenue, and learning up to 30 times faster than PPO.")
     print_table(
         ["Cell", "Over `ppo`", "Over `mb-ppo`", "Over `mrok`", "Faster than `ppo`"],
-        (claims(cell, study[cell]) for cell in PAPERS_CELLS),
+        (claims(cell, of) for cell, of in study.items() if {*RIVALS} <= of.keys()),
     )
     print(f"\nReport: {options.out / 'report.html'}")
 

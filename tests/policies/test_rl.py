@@ -10,7 +10,6 @@ from support import Live, columns, one_cell, summary_of, wait_for
 
 torch = pytest.importorskip("torch", reason="needs the rl extra: make rl")
 bnn = pytest.importorskip("vecbed_orchestrator.market.policies.rl.training.bnn")
-adrap = pytest.importorskip("vecbed_orchestrator.market.policies.rl.training.adrap")
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +39,7 @@ def test_the_latent_input_learns_noise_that_no_fixed_error_could(rng):
         x = rng.random((count, 1))
         return x, x + (0.1 + x) * (rng.exponential(1, (count, 1)) - 1)  # skewed, and widening
 
-    regression = bnn.Regression(*world(1500), noise=adrap.HOLD_NOISE)
+    regression = bnn.Regression(*world(1500))
     list(regression.fit(epochs=100, draws=10))
     inputs, targets = world(2000)
     draws = np.array([regression.sample(inputs)[:, 0] for _ in range(200)])
@@ -48,15 +47,15 @@ def test_the_latent_input_learns_noise_that_no_fixed_error_could(rng):
     assert [(below < p).mean() for p in (0.1, 0.9)] == pytest.approx([0.1, 0.9], abs=0.05)
     spreads = draws.std(axis=0)
     assert spreads[inputs[:, 0] > 0.8].mean() > 2 * spreads[inputs[:, 0] < 0.2].mean()
-    if draws.mean() != pytest.approx(targets.mean(), abs=0.08):
-        pytest.xfail("skew is not learned, so the mean reads high: see docs/markets.md")
+    assert draws.mean() == pytest.approx(targets.mean(), abs=0.08)
+    assert (below < 0.5).mean() == pytest.approx(0.5, abs=0.05)  # a symmetric fit has 0.63
 
 
 def test_holds_that_have_not_ended_do_not_shorten_the_estimate(rng):
     true, seen_until = rng.normal(0, 1, (1000, 1)), rng.normal(0.5, 1, (1000, 1))
     cut = true > seen_until
     seen = np.minimum(true, seen_until)
-    regression = bnn.Regression(rng.random((1000, 1)), seen, cut[:, 0], adrap.HOLD_NOISE)
+    regression = bnn.Regression(rng.random((1000, 1)), seen, cut[:, 0])
     list(regression.fit(epochs=100, draws=10))
     medians = [np.median(regression.sample(rng.random((500, 1)))) for _ in range(20)]
     assert np.median(true[~cut]) < -0.3

@@ -15,8 +15,6 @@ from vecbed_orchestrator.market.policies.rl.training.bnn import Classifier, Regr
 from vecbed_orchestrator.market.policies.rl.training.experience import Experience
 from vecbed_orchestrator.market.policies.thompson.policy import RENT_STEEPNESS
 
-# The paper's 0.1 is so narrow that ten draws of the latent input all miss, and holds read short.
-HOLD_NOISE = 0.3
 _MOST_HOLDS = 256  # at once in a simulated cell
 
 
@@ -24,10 +22,11 @@ def features(data: Experience, seen: Array, offers: Array) -> Array:
     """The app, the size, and the offer with its price last.
 
     Bandwidth is multiplied by complexity, as Lemma 1 has it, so that common apps teach rare ones.
+    The product enters by its inverse, as it does there, so that all ample links look alike.
     """
     complexity = seen[:, :-3] @ [app.complexity for app in data.setup.apps]
-    allocation = np.log([offers[:, 0], offers[:, 1] * complexity])
-    return np.column_stack([seen[:, :-2], *allocation, offers[:, 2]])
+    link = 1 / (1 + offers[:, 1] * complexity / data.usual_link)
+    return np.column_stack([seen[:, :-2], np.log(offers[:, 0]), link, offers[:, 2]])
 
 
 def networks(data: Experience) -> tuple[Classifier, Regression]:
@@ -41,7 +40,7 @@ def networks(data: Experience) -> tuple[Classifier, Regression]:
     holds = np.log(np.maximum(held_s, 1e-6) / data.work_gi)[sold, None]
     return (
         Classifier(inputs[data.answered], sold[data.answered]),
-        Regression(inputs[sold], holds, running[sold], HOLD_NOISE),
+        Regression(inputs[sold], holds, running[sold]),
     )
 
 

@@ -20,6 +20,8 @@ from vecbed_core.arrays import Array
 
 _ALPHA = 0.5
 _GAIN = 10.0
+_NOISE = 0.1
+_FIRST_SPREAD = 0.3  # of a latent's posterior
 _HIDDEN = 50, 50
 _BATCHES = 10  # in an epoch
 _LARGEST_BATCH = 1000
@@ -69,7 +71,7 @@ class Bnn(nn.Module):
     ) -> Generator[float]:
         """Yields how much is done."""
         wanted, count = torch.as_tensor(targets, dtype=torch.float32), len(targets)
-        optimiser = torch.optim.Adam(self.parameters(), rate)
+        optimiser = torch.optim.Adam(self.parameters(), rate, fused=True)
         cooling = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs)
         batch = min(_LARGEST_BATCH, -(-count // _BATCHES))
         for epoch in range(epochs):
@@ -109,22 +111,39 @@ class Bnn(nn.Module):
 
 
 class Regression:
-    """A network for real targets, which it standardises before adding `noise`."""
+    """A network for real targets, which it standardises before adding the paper's noise."""
 
-    def __init__(
-        self, inputs: Array, targets: Array, censored: Array | None = None, noise: float = 0.1
-    ) -> None:
+    def __init__(self, inputs: Array, targets: Array, censored: Array | None = None) -> None:
         """A target that is `censored` is known only to be at least its value."""
-        self._noise = noise
         self._censored = np.zeros(len(targets), bool) if censored is None else censored
         known = targets[~self._censored] if not self._censored.all() else targets
         self._centre, self._scale = known.mean(axis=0), known.std(axis=0) + 1e-6
         self._targets = (targets - self._centre) / self._scale
         self.network = Bnn(inputs, targets.shape[1])
+        self._start_latents(inputs)
+
+    @torch.no_grad()
+    def _start_latents(self, inputs: Array) -> None:
+        """Each starts at the normal score of its sample's error under a linear fit.
+
+        From the prior, the latents say nothing, so the weights' own noise takes up the targets'.
+        That noise is the same for a whole batch and nearly normal: it misses a long tail, and the
+        mean is dragged towards it.
+        """
+        design = np.column_stack([inputs, np.ones(len(inputs))])
+        errors = (self._targets - design @ np.linalg.lstsq(design, self._targets)[0]).sum(axis=1)
+        order = errors.argsort()
+        # Kaplan and Meier's share of errors that are greater. A censored one is among those.
+        ends = ~self._censored[order] / np.arange(len(order) + 1, 1, -1)
+        beyond = np.cumprod(1 - ends) / (1 + self._censored[order])
+        self.network.latents.mean[order, 0] = -torch.special.ndtri(
+            torch.as_tensor(beyond).clip(max=0.999)
+        ).float()
+        self.network.latents.log_spread[~torch.as_tensor(self._censored)] = log(_FIRST_SPREAD)
 
     def fit(self, epochs: int, draws: int) -> Generator[float]:
         def likelihood(outputs: Tensor, targets: Tensor) -> Tensor:
-            errors = (outputs - targets[:, :-1]) / self._noise
+            errors = (outputs - targets[:, :-1]) / _NOISE
             at_least = torch.special.log_ndtr(errors)
             return torch.where(targets[:, -1:] > 0, at_least, -0.5 * errors**2).sum(dim=2)
 
@@ -133,7 +152,7 @@ class Regression:
 
     def sample(self, inputs: Array) -> Array:
         outputs = self.network.sample(inputs, 1)[0]
-        noisy: Array = outputs + self._noise * torch.randn(outputs.shape).numpy()
+        noisy: Array = outputs + _NOISE * torch.randn(outputs.shape).numpy()
         result: Array = self._centre + self._scale * noisy
         return result
 

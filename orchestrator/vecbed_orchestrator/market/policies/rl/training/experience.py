@@ -23,6 +23,8 @@ class Experience:
             np.array([end.compute_gips, end.bandwidth_mhz, end.price])
             for end in (setup.least, setup.most)
         )
+        complexity = np.array([app.complexity for app in setup.apps])[self.app]
+        self.usual_link = float(np.median(complexity)) * (self.least[1] + self.most[1]) / 2
         self.capacity = np.array([setup.compute_gips, setup.bandwidth_mhz])
 
     def offers_of(self, actions: Array, utilisations: Array) -> tuple[Array, Array]:
