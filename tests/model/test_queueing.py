@@ -29,7 +29,7 @@ def uploads(transfers, buffer="1 h"):
         scenario_file.load(one_app(cloud_share="0%"), [("links.cellular", link)])
     )
     runtime = LiveRuntime(world, [0] * world.layout.nodes, 1, 1)  # all but the cloud are elsewhere
-    runtime.add(Cloud(runtime, world, 0, Meter(0)))
+    runtime.add(Cloud(runtime, world, 0, Meter(0), None))
     jobs = []
     for start_s, size_kb in transfers:
         job = Job(world.layout.cloud_address(0), len(jobs), 0.0, 0.0)

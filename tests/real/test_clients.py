@@ -1,5 +1,6 @@
 """Unmodified clients call through one run, whose rows the last test reads."""
 
+import contextlib
 import http.client
 import json
 import os
@@ -49,7 +50,7 @@ def run(light, tmp_path_factory):
         client |= {"port": free_port(), "vehicle": 50 * vehicle}
     settings = {"apps": apps, "clients": [*clients.values()], "vehicles": 300, **always(**ROUTES)}
     wide = {"bandwidth": "2 Gbps", "propagation": "10 ms"}
-    settings |= {"links": {"wlan": wide, "wan": wide}, "timeouts": {"task": "2 s"}}
+    settings |= {"links": {"wlan": wide, "wan": wide}, "timeouts": {"task": "5 s"}}
     settings |= {"onboard": {"open": True}, "duration": "forever", "live": {"rsus": 2}}
     settings |= {"road": {"speeds": ["1 km/h"]}, "edge": {"placement": "round-robin"}}
     (folder / "s.yaml").write_text(json.dumps(settings))
@@ -147,7 +148,7 @@ def test_a_service_that_errs_resets_or_hangs_fails_only_that_task(run):
         ]
         assert call(run, "web", "/sleep/50").timings["compute"] >= 50
         for got in (each.result() for each in hung):
-            assert (got.status, got.timings["total"], got.ms >= 2000) == (504, 2000, True)
+            assert (got.status, got.timings["total"], got.ms >= 5000) == (504, 5000, True)
 
 
 def test_clients_that_stall_or_hang_up_harm_no_other(run):
@@ -202,6 +203,14 @@ def test_grpc_passes_its_method_metadata_and_status(run):
             assert (raised.value.code(), raised.value.details()) == (code, details)
 
 
+def test_a_request_that_cannot_be_passed_on_ends_no_run(run):
+    with grpc.insecure_channel(f"127.0.0.1:{run.ports['rpc']}", CHANNEL_OPTIONS) as channel:
+        for method in ("/a\0b/c", "/a b/c", "no-slash"):
+            with contextlib.suppress(grpc.RpcError):
+                channel.unary_unary(method)(b"", timeout=5)
+        assert channel.unary_unary("/a.B/C")(b"still here") == b"still here"
+
+
 def test_a_client_may_speak_another_protocol_or_call_a_modelled_app(run):
     assert call(run, "bridge", body=b"as a message").body == b"as a message"
     assert b"status NOT_FOUND" in call(run, "bridge", body=b"fail").body
@@ -219,7 +228,7 @@ def test_curl_meets_an_outage(run):
 
     assert curl().endswith(b"\r\n\r\n" + b"x" * 2_000_000)
     with ThreadPoolExecutor() as threads:
-        running = threads.submit(call, run, "web", "/sleep/1800")
+        running = threads.submit(call, run, "web", "/sleep/4500")
         vecbed.inject(run.folder, {"what": "rsu-down", "for": "1 s"})
         assert json.loads(running.result().body)["error"] == "outage at edge"
     assert b"Vecbed-Outcome: outage" in curl()

@@ -74,12 +74,16 @@ class EndpointService(Service):
             is_typed = self.protocol == "http" and head.protocol != "grpc"
             fields, head = self._own_fields + fields * is_typed, Head(method=b"POST")
         curl = connections.handle("/")
-        curl.setopt(
-            pycurl.REQUEST_TARGET, self._target if head.target in (b"", b"/") else head.target
-        )
+        target = self._target if head.target in (b"", b"/") else head.target
         kind = _HttpTransfer if self.protocol == "http" else _GrpcTransfer
-        transfer = kind(curl, call, Body(self._budget))
-        transfer.prepare(head, fields)
+        transfer, call.started_s = kind(curl, call, Body(self._budget)), monotonic()
+        try:
+            curl.setopt(pycurl.REQUEST_TARGET, target)
+            transfer.prepare(head, fields)
+        except pycurl.error, ValueError:  # one client's odd request must not end the run
+            curl.close()
+            call.then(failure("libcurl cannot send that request"), 0.0)
+            return
 
         def cancel() -> None:
             connections.remove(transfer)

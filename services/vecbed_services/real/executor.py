@@ -72,6 +72,8 @@ class RealExecutor(Executor):
         elif request.head.is_shed:
             run.fail(0.0, TESTBED_OVERLOAD)
         else:
+            late_s = table.runtime.lateness_s(run.job.entered_s)
+            run.job.lateness_s = max(run.job.lateness_s, late_s)
             table.under_way[run] = call = Call(request, from_client, partial(self._ended, run))
             self._service.start(call)
 

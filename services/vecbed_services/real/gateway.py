@@ -157,6 +157,8 @@ class _Request(Requester):
     def ended(self, row: bytes) -> None:
         task = dict(zip(_NAMES, _ROW.unpack(row), strict=True))
         del self._gateway.requests[task["task_id"]]
+        if self._answer is None and self._early_job is not None:
+            self._gateway.runtime.dropped += 1  # it timed out on our carrying, not on the model's
         if self._answer is None or len(self._withdrawals) > 1:
             for withdraw in self._withdrawals:
                 withdraw()

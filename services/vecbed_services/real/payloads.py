@@ -8,11 +8,12 @@ from vecbed_core.physical.job import Job
 from vecbed_proto.testbed_pb2 import Head
 from vecbed_services.real.bodies import Body, Budget, Message, generated
 
+_UNTYPED = b"application/octet-stream"
+
 
 def _head(name: str) -> Head:
     kind, encoding = mimetypes.guess_file_type(name)
-    kind = kind if kind and not encoding else "application/octet-stream"
-    return Head(headers=[b"Content-Type", kind.encode()])
+    return Head(headers=[b"Content-Type", kind.encode() if kind and not encoding else _UNTYPED])
 
 
 class AppPayloads:
@@ -27,4 +28,4 @@ class AppPayloads:
         if self._requests:
             return self._requests[self._draws.place(job.task_id, len(self._requests))]
         (body := Body(self._budget)).add(generated(job.input_kb, protocol))
-        return Message.of(_head(""), body)
+        return Message.of(Head(headers=[b"Content-Type", _UNTYPED]), body)
