@@ -163,7 +163,8 @@ def test_a_clients_port_is_closed_until_the_run_can_serve_it_and_after():
         try:
             statuses.append(build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}").status)
         except OSError as error:
-            assert statuses or isinstance(error.reason, ConnectionRefusedError)
+            if not (statuses or isinstance(error.reason, ConnectionRefusedError)):
+                raise
             return statuses
 
     wait_for(is_closed_again)
