@@ -153,11 +153,6 @@ class Scenario(Settings):
     def replayed_file(self) -> str | None:
         return None
 
-    @property
-    def has_real_software(self) -> bool:
-        """Whether any real service or client takes part."""
-        return False
-
     def without_real_software(self) -> Self:
         """With each app modelled as its policy is told that it is."""
         return self

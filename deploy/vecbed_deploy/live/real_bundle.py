@@ -45,7 +45,9 @@ class RealBundle:
         if not for_cluster:
             check(services, scenario.clients, ca)
             return cls(ca, tokens, os.getcwd(), {})
-        paths |= {path.absolute() for path in policy_bundle.listed_files(scenario).values()}
+        paths |= {
+            path.absolute() for path in policy_bundle.with_listed_files(scenario, {}).values()
+        }
         return cls(ca, tokens, os.getcwd(), {str(path): path.read_bytes() for path in paths})
 
     def unpack(self, root: Path) -> None:

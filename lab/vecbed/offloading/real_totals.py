@@ -99,13 +99,12 @@ class ClientTotals:
     def __init__(self, scenario: OffloadingScenario) -> None:
         self._clients = sorted(scenario.clients, key=lambda client: client.port)
         shape = len(self._clients), len(OUTCOME_NAMES)
-        self._totals = Totals(shape, ["service_time_s", "qoe_pct", "energy_j"])
+        self._totals = Totals(shape, ["service_time_s", "qoe_pct"], ["energy_j"])
         self._service_s = LogHistogram(len(self._clients))
 
     def add(self, rows: Columns) -> None:
         theirs = rows["client"] > 0
         rows = {name: rows[name][theirs] for name in ("client", "outcome", *self._totals.sums)}
-        rows["energy_j"] = np.nan_to_num(rows["energy_j"])
         place = np.searchsorted([client.port for client in self._clients], rows["client"])
         self._totals.add([place, rows["outcome"]], rows)
         succeeded = rows["outcome"] == SUCCESS
@@ -123,6 +122,8 @@ class ClientTotals:
                 "service_time_s": mean(sums["service_time_s"][place, SUCCESS], counts[SUCCESS]),
                 "service_time_percentiles_s": _percentiles(self._service_s, place),
                 "qoe_pct": mean(sums["qoe_pct"][place].sum(), counts.sum()),
-                "energy_j": mean(sums["energy_j"][place].sum(), counts[:-2].sum()),
+                "energy_j": mean(
+                    sums["energy_j"][place].sum(), self._totals.known["energy_j"][place].sum()
+                ),
             }
         return found

@@ -79,12 +79,12 @@ def _files(scenario: Scenario) -> dict[str, bytes]:
         inner = inner / file.name if file.name == "__init__.py" else Path(f"{inner}.py")
         if not name.startswith("vecbed") and any(root / inner == file for root in roots):
             paths[str(inner)] = file
-    return {name: path.read_bytes() for name, path in (paths | listed_files(scenario)).items()}
+    return {name: path.read_bytes() for name, path in with_listed_files(scenario, paths).items()}
 
 
-def listed_files(scenario: Scenario) -> dict[str, Path]:
-    """`live.files`, by their paths in the working folder."""
-    paths: dict[str, Path] = {}
+def with_listed_files(scenario: Scenario, paths: dict[str, Path]) -> dict[str, Path]:
+    """These and `live.files`, by their paths in the working folder. The limit is on them all."""
+    paths = dict(paths)
     for name in scenario.live.files:
         path = Path(os.path.normpath(name))
         if path.is_absolute() or ".." in path.parts or not path.exists():

@@ -1,7 +1,7 @@
 """Real requests and answers, and the limits on the bytes that a host holds of them."""
 
 import random
-from collections.abc import Buffer, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import batched
 from typing import NamedTuple
@@ -33,21 +33,19 @@ class Body:
         self.data = bytearray()
         self.is_shed = False  # it did not fit in the budget, and is empty
         self._budget = budget
-        self._held = 0
 
-    def add(self, chunk: Buffer) -> None:
+    def add(self, chunk: bytes) -> None:
         if self.is_shed:
             return
         self.data += chunk
-        self._budget.held += len(self.data) - self._held
-        self._held = len(self.data)
-        kept = _KEPT_FOR_SMALL if self._held > _SMALL_BYTES else 0
+        self._budget.held += len(chunk)
+        kept = _KEPT_FOR_SMALL if len(self.data) > _SMALL_BYTES else 0
         if self._budget.held > MAX_BYTES_IN_FLIGHT - kept:
-            self._budget.held -= self._held
-            self.data, self.is_shed, self._held = bytearray(), True, 0
+            self._budget.held -= len(self.data)
+            self.data, self.is_shed = bytearray(), True
 
     def __del__(self) -> None:
-        self._budget.held -= self._held
+        self._budget.held -= len(self.data)
 
 
 class Message(NamedTuple):
